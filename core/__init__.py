@@ -1,0 +1,1 @@
+"""Errors, files, images, settings and seeds. Nothing here imports torch."""

@@ -1,0 +1,46 @@
+"""Typed, frozen settings, and messages for the mistakes that people make in them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from ruamel.yaml import YAML
+
+from viewbench.core.errors import ViewbenchError, reading, suggest
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown setting '{key}'; {suggest(str(key), cls.model_fields)}")
+        return values
+
+    @classmethod
+    def parse(cls, values: object, source: str, section: str = "") -> Self:
+        """Validate values from the user. `source` and `section` say in a message where they stood."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(str(part) for part in (section, *first["loc"]) if part not in ("", "[key]"))
+            cause = first["msg"].removeprefix("Value error, ")
+            if first["type"] not in ("value_error", "missing"):
+                cause = f"{cause[0].lower()}{cause[1:]} (got {first['input']!r})"
+            raise ViewbenchError(": ".join(filter(None, (source, where, cause)))) from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Read YAML 1.2, as DVC does: `1e-3` is a number and `no` is a word."""
+    with reading(path, "YAML"):
+        values = YAML(typ="safe", pure=True).load(path)
+    if not isinstance(values, dict):
+        raise ViewbenchError(f"{path}: should hold a mapping of settings")
+    return values

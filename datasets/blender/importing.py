@@ -1,0 +1,102 @@
+"""Bring a mesh file into Blender as still, plain geometry. Call `adapter.start` before importing this."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+from trimesh import Trimesh
+
+from viewbench.core.errors import ViewbenchError, reading
+from viewbench.core.images import Array
+
+# Blender's z is up, and ours is y.
+TO_BLENDER = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]], float)
+
+
+def _import(path: Path) -> None:
+    file, y_up = str(path.resolve()), {"forward_axis": "NEGATIVE_Z", "up_axis": "Y"}
+    match path.suffix.lower():
+        case ".glb" | ".gltf":
+            bpy.ops.import_scene.gltf(filepath=file, disable_bone_shape=True, loglevel=40)
+        case ".fbx":
+            bpy.ops.import_scene.fbx(filepath=file, use_anim=False)
+        case ".obj":
+            bpy.ops.wm.obj_import(filepath=file, **y_up)
+        case ".ply":
+            bpy.ops.wm.ply_import(filepath=file, **y_up)
+        case _:
+            bpy.ops.wm.stl_import(filepath=file, **y_up)
+
+
+def _triangles(mesh: Any, matrix: Array) -> Trimesh:
+    vertices, faces = np.empty(3 * len(mesh.vertices), np.float32), np.empty(3 * len(mesh.loop_triangles), np.int32)
+    mesh.vertices.foreach_get("co", vertices)
+    mesh.loop_triangles.foreach_get("vertices", faces)
+    surface: Trimesh = Trimesh(vertices.reshape(-1, 3), faces.reshape(-1, 3), process=False).apply_transform(matrix)
+    surface.remove_unreferenced_vertices()
+    return surface
+
+
+def _prepare_materials(path: Path, meshes: list[Any]) -> None:
+    for mesh in meshes:
+        if not any(mesh.materials) and mesh.color_attributes:
+            material = bpy.data.materials.new("vertex colours")
+            material.use_nodes = True
+            nodes = material.node_tree.nodes
+            colours = nodes.new("ShaderNodeVertexColor")
+            colours.layer_name = mesh.color_attributes[0].name
+            material.node_tree.links.new(colours.outputs["Color"], nodes["Principled BSDF"].inputs["Base Color"])
+            mesh.materials.clear()
+            mesh.materials.append(material)
+    for material in bpy.data.materials:
+        for link in list(material.node_tree.links) if material.node_tree else ():
+            if link.to_socket.name in ("Normal", "Coat Normal"):  # a bump map would enter the normal pass
+                material.node_tree.links.remove(link)
+    for image in bpy.data.images:
+        # Cycles would paint it magenta.
+        if image.source == "FILE" and not image.packed_file and not Path(bpy.path.abspath(image.filepath)).is_file():
+            raise ViewbenchError(f"{path}: its texture {Path(image.filepath).name} is missing")
+
+
+def load_object(path: Path, rotation: Array | None = None, normalise: bool = True) -> Trimesh:
+    """Load a file, centred and with a box diagonal of 1, and return the surface as it will be rendered (y up).
+
+    Skins, morphs and instances are baked, and the file's lights, cameras and animations are dropped.
+    """
+    before = set(bpy.data.objects)
+    with reading(path, "a mesh"):
+        _import(path)
+    for action in list(bpy.data.actions):
+        bpy.data.actions.remove(action)
+    graph = bpy.context.evaluated_depsgraph_get()
+    parts = [
+        (bpy.data.meshes.new_from_object(each.object, preserve_all_data_layers=True, depsgraph=graph), np.array(each.matrix_world))
+        for each in graph.object_instances
+        if each.object.type == "MESH" and each.show_self and len(each.object.data.polygons)
+    ]
+    for imported in set(bpy.data.objects) - before:
+        bpy.data.objects.remove(imported)
+    surface: Trimesh = sum((_triangles(mesh, TO_BLENDER.T @ matrix) for mesh, matrix in parts), Trimesh())
+    if not np.isfinite(surface.vertices).all():
+        raise ViewbenchError(f"{path}: has NaN or infinite vertices")
+    if not surface.area > 0:
+        raise ViewbenchError(f"{path}: has no surface to render")
+
+    placement = np.eye(4)
+    if normalise:
+        placement[:3, 3] = -surface.bounds.mean(0)
+        placement[:3] /= np.linalg.norm(surface.extents)
+    if rotation is not None:
+        placement[:3] = rotation @ placement[:3]
+    for mesh, matrix in parts:
+        # An object's own transform cannot hold the shear that nested nodes can, so the mesh takes it.
+        transform = TO_BLENDER @ placement @ TO_BLENDER.T @ matrix
+        mesh.transform(Matrix(transform.tolist()))
+        if np.linalg.det(transform) < 0:
+            mesh.flip_normals()
+        bpy.context.scene.collection.objects.link(bpy.data.objects.new("part", mesh))
+    _prepare_materials(path, [mesh for mesh, _ in parts])
+    placed: Trimesh = surface.apply_transform(placement)
+    return placed

@@ -1,0 +1,86 @@
+"""One long-lived Blender: it sets its passes up once, and then renders file after file."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from trimesh import Trimesh
+
+from viewbench.core.images import Array
+from viewbench.datasets.blender import adapter
+from viewbench.geometry.cameras import FLIP_YZ, Camera
+
+adapter.start()
+
+import bpy  # noqa: E402
+from blenderproc.api import camera as camera_api  # noqa: E402
+from blenderproc.api import renderer  # noqa: E402
+from blenderproc.python.utility import Initializer  # noqa: E402
+from blenderproc.python.utility.Utility import Utility  # noqa: E402
+
+from viewbench.datasets.blender.importing import TO_BLENDER, load_object  # noqa: E402
+
+FAR = 1000.0
+
+
+@dataclass(frozen=True)
+class Shots:
+    colours: Array  # view x height x width x RGBA, bytes
+    normals: Array  # unit vectors in the world's frame
+    depths: Array  # along the camera's axis, at the pixel's centre; 0 on the background
+    surface: Trimesh
+
+
+@cache
+def _set_up_passes() -> None:
+    scene = bpy.context.scene
+    renderer.set_denoiser(None)
+    renderer.set_noise_threshold(0)
+    renderer.set_output_format("PNG", 8, enable_transparency=True, view_transform="Standard")
+    renderer.enable_depth_output(activate_antialiasing=False)
+    scene.render.dither_intensity = 0
+    scene.render.image_settings.compression = 0
+    # BlenderProc's own normal output keyframes a rotation into each camera's frame. We want the pass as it is.
+    bpy.context.view_layer.use_pass_normal = True
+    output = scene.node_tree.nodes.new("CompositorNodeOutputFile")
+    output.base_path, output.format.file_format, output.format.exr_codec = Utility.temp_dir, "OPEN_EXR", "NONE"
+    output.file_slots[0].path = "normals_"
+    layers = Utility.get_the_one_node_with_type(scene.node_tree.nodes, "CompositorNodeRLayers")
+    as_colour = scene.node_tree.nodes.new("CompositorNodeSetAlpha")  # OpenCV cannot read channels named X, Y, Z
+    scene.node_tree.links.new(layers.outputs["Normal"], as_colour.inputs["Image"])
+    scene.node_tree.links.new(as_colour.outputs["Image"], output.inputs["Image"])
+    Utility.add_output_entry({"key": "normals", "path": f"{Utility.temp_dir}/normals_%04d.exr", "version": "2.0.0"})
+
+
+def _aim(cameras: list[Camera]) -> None:
+    """The cameras share a lens, with square pixels and a central principal point."""
+    first, lens = cameras[0], bpy.context.scene.camera.data
+    camera_api.set_resolution(first.width, first.height)
+    lens.type, lens.sensor_fit, lens.lens_unit = "ORTHO" if first.orthographic else "PERSP", "HORIZONTAL", "MILLIMETERS"
+    lens.clip_start, lens.clip_end = 0.01, FAR
+    span = first.width / first.intrinsics[0, 0]
+    if first.orthographic:
+        lens.ortho_scale = span
+    else:
+        lens.lens = lens.sensor_width / span
+    for camera in cameras:
+        camera_api.add_camera_pose(TO_BLENDER @ camera.camera_to_world @ FLIP_YZ)
+
+
+def shoot(
+    path: Path, cameras: list[Camera], samples: int, threads: int, rotation: Array | None = None, normalise: bool = True
+) -> Shots:
+    """Render a file under even white light, so that a point has one colour from every side."""
+    _set_up_passes()
+    Initializer.clean_up()
+    surface = load_object(path, rotation, normalise)
+    bpy.context.scene.world.use_nodes = True
+    renderer.set_world_background([1.0, 1.0, 1.0])
+    renderer.set_max_amount_of_samples(samples)
+    renderer.set_cpu_threads(threads)
+    _aim(cameras)
+    passes = renderer.render(verbose=True)
+    normals, depths = np.array(passes["normals"]) @ TO_BLENDER[:3, :3], np.array(passes["depth"])
+    normals /= np.maximum(np.linalg.norm(normals, axis=-1, keepdims=True), 1e-6)
+    return Shots(np.array(passes["colors"]), normals, np.where(depths < FAR, depths, 0), surface)

@@ -1,0 +1,102 @@
+"""Six-view folders: colour and normal pictures of one object from the six cameras of the rig."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from viewbench.core.errors import ViewbenchError, some
+from viewbench.core.files import read_record, write_record
+from viewbench.core.images import Array, composite, read_rgba, resize, to_bytes, to_floats, write_image
+from viewbench.geometry.cameras import VIEWS, Camera, six_view_rig
+
+DOMAINS = ("normals", "rgb")  # the order of the domain axis, everywhere
+NORMALS, COLOUR = 0, 1
+DEPTH_UNIT = 10 / 65535  # world units per step of a 16-bit depth picture, in which 0 is the background
+
+
+def view_path(folder: Path, kind: str, view: str) -> Path:
+    return folder / f"{kind}_000_{view}.png"
+
+
+@dataclass(frozen=True, eq=False)
+class SixViews:
+    pixels: Array  # domain x view x size x size x RGBA, bytes
+
+    @property
+    def size(self) -> int:
+        return int(self.pixels.shape[2])
+
+    @property
+    def cameras(self) -> list[Camera]:
+        return six_view_rig(self.size)
+
+    @property
+    def masks(self) -> Array:
+        """The share of each pixel that the object covers."""
+        return to_floats(self.pixels[NORMALS, ..., 3])
+
+    @property
+    def normals(self) -> Array:
+        """Unit vectors in the front camera's frame."""
+        vectors = 2 * to_floats(self.pixels[NORMALS, ..., :3]) - 1
+        unit: Array = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)  # no byte decodes to 0
+        return unit
+
+    @property
+    def colours(self) -> Array:
+        return to_floats(self.pixels[COLOUR, ..., :3])
+
+    def over_white(self) -> Array:
+        return composite(self.pixels)
+
+    def resized(self, size: int) -> "SixViews":
+        return SixViews(np.array([[resize(picture, size, size) for picture in domain] for domain in self.pixels]))
+
+    @classmethod
+    def from_white(cls, rgb: Array) -> Self:
+        """Cut out float pictures that were drawn on white, so that `over_white` gives them back.
+
+        White is no unit normal, so the normal maps show the silhouette, even of a white object. A pixel's coverage
+        is its distance from white, as a share of the largest such distance nearby.
+        """
+        from scipy.ndimage import maximum_filter
+
+        rgb = np.clip(rgb, 0, 1)
+        distance = np.linalg.norm(1 - rgb[NORMALS], axis=-1)
+        least = (np.sqrt(3) - 1) / 2  # from white to the nearest encoded unit vector
+        darkness = (1 - rgb).max(-1)
+        reference = np.maximum(maximum_filter(distance, size=(1, 3, 3)), least)
+        unit = np.linalg.norm(2 * rgb[NORMALS] - 1, axis=-1) < 1.05
+        # Where a bright normal meets a dark one inside the object, the ratio alone would open a crack.
+        inside = unit & ~maximum_filter(distance < least / 2, size=(1, 3, 3))
+        alpha = to_bytes(np.maximum(np.where(inside, 1, distance / reference), darkness))[..., None]
+        straight = 1 - (1 - rgb) / np.maximum(to_floats(alpha), 1 / 255)
+        return cls(np.concatenate([to_bytes(straight), alpha], -1))
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Read a folder. Pictures without transparency are taken to be drawn on white."""
+        if not folder.is_dir():
+            raise ViewbenchError(f"{folder}: no such folder")
+        paths = [view_path(folder, domain, view) for domain in DOMAINS for view in VIEWS]
+        if missing := [path.name for path in paths if not path.is_file()]:
+            raise ViewbenchError(f"{folder}: not a six-view folder; it lacks {some(missing)}")
+        if (folder / "cameras.json").exists():
+            read_record(folder / "cameras.json", "six-views")
+        pictures = [read_rgba(path) for path in paths]
+        size = len(pictures[0])
+        for path, picture in zip(paths, pictures, strict=True):
+            if picture.shape[:2] != (size, size):
+                height, width = picture.shape[:2]
+                raise ViewbenchError(f"{path}: is {width} x {height}; all twelve must be square and of one size")
+        pixels = np.stack(pictures).reshape(len(DOMAINS), len(VIEWS), size, size, 4)
+        return cls.from_white(composite(pixels)) if pixels[NORMALS, ..., 3].min() == 255 else cls(pixels)
+
+    def write(self, folder: Path) -> None:
+        for domain, pictures in zip(DOMAINS, self.pixels, strict=True):
+            for view, picture in zip(VIEWS, pictures, strict=True):
+                write_image(view_path(folder, domain, view), picture)
+        cameras = {view: camera.to_json() for view, camera in zip(VIEWS, self.cameras, strict=True)}
+        write_record(folder / "cameras.json", "six-views", {"normal_frame": "front", "cameras": cameras})

@@ -1,0 +1,1 @@
+"""Cameras, rays, meshes and spherical harmonics."""

@@ -1,0 +1,73 @@
+"""The diffusion core that every diffusion method shares: schedule, loss, guidance and sampling."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import torch
+from diffusers import DDIMScheduler
+from torch import Tensor
+
+from viewbench.models.settings import DiffusionSettings, SamplingSettings
+
+TIMESTEPS = 1000
+
+Denoiser = Callable[[Tensor, Tensor, bool], Tensor]
+"""(noisy latents, timestep, whether to use the condition) -> the network's prediction"""
+
+
+def _betas(schedule: Literal["cosine", "stable_diffusion"], snr_scale: float) -> list[float]:
+    if schedule == "cosine":
+        base = DDIMScheduler(TIMESTEPS, beta_schedule="squaredcos_cap_v2")
+    else:
+        base = DDIMScheduler(TIMESTEPS, beta_start=0.00085, beta_end=0.012, beta_schedule="scaled_linear")
+    signal = base.alphas_cumprod.double()
+    signal = snr_scale * signal / (snr_scale * signal + 1 - signal)
+    betas: list[float] = (1 - signal / torch.cat([signal.new_ones(1), signal[:-1]])).tolist()
+    return betas
+
+
+class Diffusion:
+    """Latents have any shape; timesteps run along their first axis."""
+
+    def __init__(self, settings: DiffusionSettings) -> None:
+        self.settings = settings
+        self.scheduler = DDIMScheduler(
+            TIMESTEPS,
+            trained_betas=_betas(settings.schedule, settings.snr_scale),
+            prediction_type=settings.prediction,
+            timestep_spacing="trailing",  # start from pure noise, however few the steps
+            clip_sample=False,
+        )
+
+    def add_noise(self, clean: Tensor, noise: Tensor, timesteps: Tensor) -> Tensor:
+        noisy: Tensor = self.scheduler.add_noise(clean, noise, timesteps)
+        return noisy
+
+    def loss(self, prediction: Tensor, clean: Tensor, noise: Tensor, timesteps: Tensor) -> Tensor:
+        signal = self.scheduler.alphas_cumprod.to(clean.device)[timesteps]
+        snr = signal / (1 - signal)
+        # `gain` turns a squared error of the clean latents into one of the target.
+        match self.settings.prediction:
+            case "sample":
+                target, gain = clean, torch.ones_like(snr)
+            case "epsilon":
+                target, gain = noise, snr
+            case "v_prediction":
+                target, gain = self.scheduler.get_velocity(clean, noise, timesteps), snr + 1
+        errors = (prediction.float() - target).square().flatten(1).mean(1)
+        if self.settings.min_snr is not None:
+            errors = errors * snr.clamp(max=self.settings.min_snr) / gain
+        return errors.mean()
+
+    @torch.no_grad()
+    def sample(self, denoise: Denoiser, noise: Tensor, sampling: SamplingSettings, generator: torch.Generator) -> Tensor:
+        """DDIM with classifier-free guidance."""
+        self.scheduler.set_timesteps(sampling.steps)
+        latents = noise
+        for timestep in self.scheduler.timesteps:
+            prediction = denoise(latents, timestep, True)
+            if sampling.guidance != 1:
+                prediction = torch.lerp(denoise(latents, timestep, False), prediction, sampling.guidance)
+            step = self.scheduler.step(prediction, timestep, latents, eta=sampling.eta, generator=generator)
+            latents = step.prev_sample
+        return latents

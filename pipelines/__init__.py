@@ -1,0 +1,1 @@
+"""The command line, the DVC stages and MLflow tracking."""

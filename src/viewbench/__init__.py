@@ -1,0 +1,1 @@
+"""A reproducible training and evaluation benchmark suite for 3D vision."""

@@ -1,0 +1,1 @@
+"""Training loops, losses, per-object optimisers and baselines."""

@@ -1,0 +1,40 @@
+"""Settings for training a network. params.yaml says what each does."""
+
+from typing import Literal, Self
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from viewbench.core.settings import Fraction, Settings
+
+
+class StageSettings(Settings):
+    steps: NonNegativeInt
+    batch: PositiveInt
+    accumulate: PositiveInt = 1
+    learning_rate: PositiveFloat
+    final_rate_share: Fraction = 1.0
+
+
+class FitSettings(Settings):
+    devices: PositiveInt = 1
+    nodes: PositiveInt = 1
+    strategy: Literal["auto", "ddp"] = "auto"
+    precision: Literal["32-true", "bf16-mixed"] = "32-true"
+    warmup_steps: PositiveInt = 100
+    betas: tuple[Fraction, Fraction] = (0.9, 0.999)
+    weight_decay: NonNegativeFloat = 0.01
+    label_rate_factor: PositiveFloat = 1.0
+    clip_norm: PositiveFloat = 1.0
+    ema_decay: Fraction = 0.995
+
+
+class MultiViewTraining(FitSettings):
+    condition_dropout: Fraction = 0.05
+    mirror: bool = True
+    swap_colours: bool = True
+
+    @model_validator(mode="after")
+    def _dropout_fits(self) -> Self:
+        if 3 * self.condition_dropout >= 1:
+            raise ValueError("condition_dropout is the chance of each of three cases, so it must be below 1/3")
+        return self

@@ -1,0 +1,111 @@
+"""What every training loop shares: seeding, threads, the device, progress, logging and resuming."""
+
+import math
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from viewbench.core.errors import ViewbenchError, reading
+from viewbench.core.files import atomic
+from viewbench.core.progress import progress, say
+from viewbench.core.seeds import derive_seed
+
+Log = Callable[[int, Mapping[str, float]], None]
+State = dict[str, Any]
+CURVE_POINTS = 100
+
+
+@dataclass(frozen=True)
+class Run:
+    """The circumstances of one optimisation. Its result depends on `seed`, `threads` and `accelerator` only."""
+
+    label: str = "training"
+    seed: int = 0
+    threads: int = 1
+    accelerator: str = "cpu"
+    checkpoint: Path | None = None
+    checkpoint_seconds: float = 120
+    log: Log | None = None
+    show_progress: bool = True
+
+    @property
+    def device(self) -> torch.device:
+        if self.accelerator == "cuda" and not torch.cuda.is_available():
+            raise ViewbenchError("the accelerator is set to cuda, but torch finds no GPU")
+        return torch.device(self.accelerator)
+
+    def generator(self, *names: object) -> torch.Generator:
+        """A stream for one purpose and step. Nothing carries over between steps, so a resumed run draws the same."""
+        return torch.Generator().manual_seed(derive_seed(self.seed, *names))
+
+    @contextmanager
+    def reproducibly(self) -> Iterator[None]:
+        """Fix the thread count, the algorithms, and the seed of what draws from torch's global stream."""
+        threads, mode = torch.get_num_threads(), torch.get_deterministic_debug_mode()
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.set_num_threads(self.threads)
+        # Some CUDA operators have no deterministic form.
+        torch.set_deterministic_debug_mode("error" if self.device.type == "cpu" else "warn")
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+        try:
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(derive_seed(self.seed, "initial weights"))
+                yield
+        finally:
+            torch.set_num_threads(threads)
+            torch.set_deterministic_debug_mode(mode)
+
+    def resume(self) -> State | None:
+        if self.checkpoint is None or not self.checkpoint.exists():
+            return None
+        with reading(self.checkpoint, "a checkpoint (delete it to start again)"):
+            state: State = torch.load(self.checkpoint, self.device, weights_only=True)
+        say(f"{self.label}: resuming at step {state['step']}")
+        return state
+
+    def optimise(
+        self, step: Callable[[int], Mapping[str, Tensor]], total: int, state: Callable[[], State], first: int = 0
+    ) -> None:
+        """Call `step` for each index from `first`, and save `state()` now and then for `resume`."""
+        monitor = Monitor(self, total, first)
+        for index in range(first, total):
+            monitor.record(index, step(index))
+            if monitor.checkpoint_due() and self.checkpoint is not None:
+                with atomic(self.checkpoint) as scratch:
+                    torch.save({"step": index + 1, **state()}, scratch)
+
+
+class Monitor:
+    """Follows a loop: moves its bar, logs the mean losses of each stretch, and stops it at a NaN."""
+
+    def __init__(self, run: Run, total: int, first: int) -> None:
+        self.run, self.total, self.saved = run, total, time.monotonic()
+        self.stretch: dict[str, list[float]] = defaultdict(list)
+        steps = range(first, total)
+        self.bar = iter(progress(steps, run.label, total, first) if run.show_progress else steps)
+        next(self.bar, None)
+
+    def record(self, index: int, losses: Mapping[str, Tensor]) -> None:
+        for name, loss in losses.items():
+            if not math.isfinite(value := loss.item()):
+                raise ViewbenchError(f"{self.run.label}: {name} is {value} at step {index}; lower the learning rate")
+            self.stretch[name].append(value)
+        if (index + 1) % max(1, self.total // CURVE_POINTS) == 0 or index + 1 == self.total:
+            if self.run.log is not None:
+                self.run.log(index + 1, {name: sum(values) / len(values) for name, values in self.stretch.items()})
+            self.stretch.clear()
+        next(self.bar, None)
+
+    def checkpoint_due(self) -> bool:
+        due = time.monotonic() - self.saved >= self.run.checkpoint_seconds
+        if due:
+            self.saved = time.monotonic()
+        return due
