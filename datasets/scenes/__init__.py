@@ -1,0 +1,1 @@
+"""Posed captures: their formats, their split, and their pixels."""

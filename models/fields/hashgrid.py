@@ -1,0 +1,103 @@
+"""Multi-resolution grids of features (Instant NGP): dense where a level fits the table, hashed where it does not."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numba import float32 as f32
+from numba import prange
+from torch import Tensor, nn
+
+from viewbench.core.images import Array
+from viewbench.core.jit import kernel, use_threads
+
+FEATURES = 2
+PRIMES = (1, 2654435761, 805459861)
+
+
+@kernel(inline=True)
+def _corners(points: Array, index: int, size: int, rows: int) -> tuple[Any, Any]:
+    """The table rows at the corners of a point's cell, and their weights. Points lie in the unit cube."""
+    x, y, z = points[index, 0] * f32(size - 1), points[index, 1] * f32(size - 1), points[index, 2] * f32(size - 1)
+    i, j, k = min(max(int(x), 0), size - 2), min(max(int(y), 0), size - 2), min(max(int(z), 0), size - 2)
+    x, y, z = x - f32(i), y - f32(j), z - f32(k)
+    u, v, w = f32(1) - x, f32(1) - y, f32(1) - z
+    weights = (u * v * w, x * v * w, u * y * w, x * y * w, u * v * z, x * v * z, u * y * z, x * y * z)
+    if size**3 <= rows:
+        a, b, c, d = (k * size + j) * size + i, size, size * size, size * size + size
+        return (a, a + 1, a + b, a + b + 1, a + c, a + c + 1, a + d, a + d + 1), weights
+    j0, j1, k0, k1 = j * PRIMES[1], (j + 1) * PRIMES[1], k * PRIMES[2], (k + 1) * PRIMES[2]
+    a, b, c, d, n, mask = j0 ^ k0, j1 ^ k0, j0 ^ k1, j1 ^ k1, i + 1, rows - 1
+    low = ((i ^ a) & mask, (n ^ a) & mask, (i ^ b) & mask, (n ^ b) & mask)
+    return (*low, (i ^ c) & mask, (n ^ c) & mask, (i ^ d) & mask, (n ^ d) & mask), weights
+
+
+@kernel(parallel=True)
+def _look_up(points: Array, table: Array, sizes: Array, out: Array) -> None:
+    for index in prange(len(points)):
+        for level in range(len(sizes)):
+            rows, weights = _corners(points, index, sizes[level], table.shape[1])
+            first = second = f32(0)
+            for corner in range(8):
+                row = np.uint64(rows[corner])
+                first, second = first + weights[corner] * table[level, row, 0], second + weights[corner] * table[level, row, 1]
+            out[index, level, 0], out[index, level, 1] = first, second
+
+
+@kernel(parallel=True)
+def _accumulate(points: Array, d_out: Array, sizes: Array, d_table: Array) -> None:
+    for level in prange(len(sizes)):  # one thread owns a level, so the order of each sum is fixed
+        for index in range(len(points)):
+            rows, weights = _corners(points, index, sizes[level], d_table.shape[1])
+            for corner in range(8):
+                row = np.uint64(rows[corner])
+                d_table[level, row, 0] += weights[corner] * d_out[index, level, 0]
+                d_table[level, row, 1] += weights[corner] * d_out[index, level, 1]
+
+
+class _LookUp(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, points: Tensor, table: Tensor, sizes: list[int]) -> Tensor:
+        use_threads(torch.get_num_threads())
+        ctx.points, ctx.sizes, ctx.shape = points.contiguous().numpy(), np.array(sizes), table.shape
+        out = table.new_zeros(len(points), len(table), FEATURES)
+        _look_up(ctx.points, table.detach().numpy(), ctx.sizes, out.numpy())
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[None, Tensor, None]:
+        d_table = d_out.new_zeros(ctx.shape)
+        _accumulate(ctx.points, d_out.contiguous().numpy(), ctx.sizes, d_table.numpy())
+        return None, d_table, None
+
+
+def look_up_with_torch(points: Tensor, table: Tensor, sizes: list[int]) -> Tensor:
+    """The same as the kernels, for other devices."""
+    corners = torch.cartesian_prod(*[torch.arange(2, device=points.device)] * 3)
+    levels = []
+    for size, level in zip(sizes, table, strict=False):
+        scaled = points[:, None] * (size - 1)
+        cells = scaled.long().clamp(0, size - 2) + corners
+        i, j, k = cells.unbind(-1)
+        rows = (k * size + j) * size + i if size**3 <= len(level) else (i ^ j * PRIMES[1] ^ k * PRIMES[2]) % len(level)
+        levels.append(((1 - (scaled - cells).abs()).prod(-1)[..., None] * level[rows]).sum(1))
+    return nn.functional.pad(torch.stack(levels, 1), (0, 0, 0, len(table) - len(sizes)))
+
+
+class HashGrid(nn.Module):
+    """Encodes points of the unit cube. Gradients reach the table, not the points."""
+
+    def __init__(self, levels: int, coarsest: int, finest: int, table_bits: int) -> None:
+        super().__init__()
+        self.sizes = [int(size) for size in np.geomspace(coarsest, finest, levels).round()]
+        self.table = nn.Parameter(torch.empty(levels, 2**table_bits, FEATURES).uniform_(-1e-4, 1e-4))
+        self.active = levels  # finer levels read as zero
+
+    @property
+    def width(self) -> int:
+        return FEATURES * len(self.sizes)
+
+    def forward(self, points: Tensor) -> Tensor:
+        look_up = _LookUp.apply if points.device.type == "cpu" else look_up_with_torch
+        features: Tensor = look_up(points.detach().clamp(0, 1), self.table, self.sizes[: self.active])
+        return features.flatten(1)

@@ -1,0 +1,1 @@
+"""The CPU rasteriser for Gaussian splats: Numba kernels, and their autograd wrappers."""

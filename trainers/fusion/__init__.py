@@ -1,0 +1,1 @@
+"""From six views to a mesh."""

@@ -1,0 +1,38 @@
+"""Settings of NeuS fusion. params.yaml says what each does."""
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from viewbench.core.settings import Settings, Share
+
+
+class LossWeights(Settings):
+    colour: NonNegativeFloat = 0.5
+    normal: NonNegativeFloat = 1.0
+    mask: NonNegativeFloat = 1.0
+    eikonal: NonNegativeFloat = 0.2
+    sparsity: NonNegativeFloat = 0.5
+    smoothness: NonNegativeFloat = 1.0
+
+
+class KeptShares(Settings):
+    colour: Share = 0.9
+    normal: Share = 0.9
+    mask: Share = 0.99
+
+
+class NeusSettings(Settings):
+    steps: PositiveInt = 600
+    rays: PositiveInt = 512
+    coarse_samples: int = Field(32, ge=2)
+    samples: int = Field(12, ge=2)
+    levels: PositiveInt = 6
+    coarsest: int = Field(8, ge=2)
+    finest: int = Field(96, ge=2)
+    table_bits: int = Field(16, ge=4, le=24)
+    width: PositiveInt = 32
+    learning_rate: PositiveFloat = 1e-2
+    max_cosine: float = Field(-0.1, ge=-1, le=0)
+    view_weights: tuple[NonNegativeFloat, ...] = Field((1.0,) * 6, min_length=6, max_length=6)
+    weights: LossWeights = LossWeights()
+    keep: KeptShares = KeptShares()
+    grid: int = Field(128, ge=8, le=512)

@@ -1,0 +1,1 @@
+"""3D Gaussian Splatting, and Stochastic Gaussian Splatting on top of it."""
