@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
 from viewbench.core.errors import ViewbenchError, reading
 from viewbench.core.files import atomic
@@ -16,13 +16,15 @@ IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".
 MAX_PIXELS = 80_000_000
 
 
-def read_rgba(path: Path) -> Array:
-    """Pixels as stored (an EXIF rotation is not applied), as RGBA bytes. 16-bit files keep their high byte."""
+def read_rgba(path: Path, upright: bool = False) -> Array:
+    """RGBA bytes; 16-bit files keep their high byte. Only `upright` applies an EXIF rotation: poses ignore it."""
     with reading(path, "an image"), Image.open(path) as image:
         if image.width * image.height > MAX_PIXELS:
             raise ViewbenchError(f"{path}: {image.width} x {image.height} is over the limit of {MAX_PIXELS:,} pixels")
         if image.mode in ("F", "I"):
             raise ViewbenchError(f"{path}: has 32-bit samples, whose range is unknown; save it with 8 or 16 bits")
+        if upright:
+            ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I;16"):  # Pillow's own conversion clips these
             return np.array(Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGBA"))
         return np.array(image.convert("RGBA"))

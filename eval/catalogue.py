@@ -1,0 +1,49 @@
+"""Every metric: how it is shown, which way is better, and in which table it stands."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    table: Literal["pictures", "meshes", "uncertainty"]
+    digits: int
+    better: Literal[1, -1, 0]  # higher, lower, or neither
+    enough_samples: int | None = None  # for a metric of a whole set: with fewer pictures it is marked
+
+    @property
+    def arrow(self) -> str:
+        return {1: "↑", -1: "↓", 0: ""}[self.better]
+
+
+METRICS = {
+    "psnr": Metric("PSNR", "pictures", 2, 1),
+    "ssim": Metric("SSIM", "pictures", 3, 1),
+    "lpips_vgg": Metric("LPIPS-VGG", "pictures", 3, -1),
+    "lpips_alex": Metric("LPIPS-Alex", "pictures", 3, -1),
+    "normal_psnr": Metric("Normal PSNR", "pictures", 2, 1),
+    "normal_angle": Metric("Normal angle", "pictures", 1, -1),
+    "fid": Metric("FID", "pictures", 1, -1, 10_000),
+    "fid_torchvision": Metric("FID-torchvision", "pictures", 1, -1, 10_000),
+    "fd_dinov2": Metric("FD-DINOv2", "pictures", 1, -1, 10_000),
+    "kid": Metric("KID", "pictures", 4, -1, 1000),
+    "kid_torchvision": Metric("KID-torchvision", "pictures", 4, -1, 1000),
+    "chamfer": Metric("Chamfer", "meshes", 4, -1),
+    "chamfer_floor": Metric("Chamfer floor", "meshes", 4, 0),
+    "fscore": Metric("F-score", "meshes", 3, 1),
+    "normal_consistency": Metric("Normal consistency", "meshes", 3, 1),
+    "volume_iou": Metric("Volume IoU", "meshes", 3, 1),
+    "ause_rmse": Metric("AUSE-RMSE", "uncertainty", 4, -1),
+    "ause_mae": Metric("AUSE-MAE", "uncertainty", 4, -1),
+    "ause_rmse_normalised": Metric("Norm. AUSE-RMSE", "uncertainty", 3, -1),
+    "ause_mae_normalised": Metric("Norm. AUSE-MAE", "uncertainty", 3, -1),
+    "aurg_rmse": Metric("AURG-RMSE", "uncertainty", 4, 1),
+    "aurg_mae": Metric("AURG-MAE", "uncertainty", 4, 1),
+    "nll": Metric("NLL", "uncertainty", 2, -1),
+    "calibration_error": Metric("Calibration error", "uncertainty", 3, -1),
+}
+
+
+def names_in(table: str) -> list[str]:
+    return [name for name, metric in METRICS.items() if metric.table == table]

@@ -1,0 +1,1 @@
+"""Metrics of meshes. Nothing here imports torch."""

@@ -1,0 +1,84 @@
+"""The record of a benchmark: each method's scores by item and seed, and what each stage cost."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from viewbench.core.errors import reading
+from viewbench.core.files import read_record, write_record
+
+
+@dataclass(frozen=True)
+class Score:
+    item: str  # an object or a scene, over whose views the value is a mean; or "all:N" for a set of N pictures
+    metric: str
+    value: float
+    protocol: str
+    truth_sha256: str
+    pred_sha256: str
+
+
+@dataclass(frozen=True)
+class Example:
+    """Pictures of one prediction: by caption, files beside the results."""
+
+    name: str
+    metric: str
+    value: float
+    truth: dict[str, str]
+    panels: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Result:
+    benchmark: str
+    dataset: str
+    preset: str
+    method: str
+    seed: int
+    stages: list[str]  # those that made the predictions
+    oracle: bool = False  # it has seen the truth, so it is shown and not ranked
+    scores: list[Score] = field(default_factory=list)
+    curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by item, then by name
+    examples: list[Example] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def means(self) -> dict[str, float]:
+        names = dict.fromkeys(score.metric for score in self.scores)
+        return {name: fmean(score.value for score in self.scores if score.metric == name) for name in names}
+
+
+@dataclass(frozen=True)
+class StageRun:
+    stage: str
+    key: str  # a hash of all that decides its result
+    code: str
+    data: str
+    commit: str
+    params: dict[str, Any]
+    curve: list[dict[str, float]]  # "step", and the losses
+    seconds: float
+    peak_bytes: int
+    hardware: str
+
+    def write(self, path: Path) -> None:
+        write_record(path, "stage-run", asdict(self))
+
+    @classmethod
+    def read(cls, path: Path) -> "StageRun":
+        with reading(path, "a stage's record"):
+            return cls(**read_record(path, "stage-run"))
+
+
+def write_results(path: Path, results: list[Result]) -> None:
+    write_record(path, "results", {"results": [asdict(result) for result in results]})
+
+
+def read_results(path: Path) -> list[Result]:
+    def result(scores: list[Any], examples: list[Any], **fields: Any) -> Result:
+        return Result(**fields, scores=[Score(**s) for s in scores], examples=[Example(**e) for e in examples])
+
+    with reading(path, "results"):
+        return [result(**fields) for fields in read_record(path, "results")["results"]]
