@@ -42,6 +42,13 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         yield scratch
 
 
+def copy_into(source: Path, target: Path) -> None:
+    """Copy the visible files under a folder, leaving what else `target` holds."""
+    for file in visible_files(source):
+        (copy := target / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")

@@ -27,7 +27,12 @@ def kernel(parallel: bool = False, inline: bool = False) -> Callable[[Callable[.
         source = Path(sys.modules[function.__module__].__file__ or "")
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(source.parent)
         try:
-            options = {"fastmath": FAST_MATH, "error_model": "numpy", "forceinline": inline, "no_cpython_wrapper": inline}
+            options = {
+                "fastmath": FAST_MATH,
+                "error_model": "numpy",
+                "forceinline": inline,
+                "no_cpython_wrapper": inline,
+            }
             return numba.njit(parallel=parallel, cache=not inline, **options)(function)
         finally:
             numba.config.CACHE_DIR = usual

@@ -43,7 +43,14 @@ def _solid(random: np.random.Generator, size: Vector, at: Vector) -> Manifold:
 
 def _animal(random: np.random.Generator) -> Parts:
     u = random.uniform
-    length, height, depth, leg, thick, head = u(0.9, 1.4), u(0.5, 0.8), u(0.5, 0.8), u(0.3, 0.7), u(0.16, 0.26), u(0.4, 0.6)
+    length, height, depth, leg, thick, head = (
+        u(0.9, 1.4),
+        u(0.5, 0.8),
+        u(0.5, 0.8),
+        u(0.3, 0.7),
+        u(0.16, 0.26),
+        u(0.4, 0.6),
+    )
     yield (_ball if u() < 0.6 else _box)((length, height, depth), (0, 0, 0)), 0
     for x in SIDES:
         for z in SIDES:
@@ -52,7 +59,10 @@ def _animal(random: np.random.Generator) -> Parts:
     x, y = 0.48 * length, u(0.15, 0.45) * height
     yield _solid(random, (head, head, head), (x, y, 0)), 2
     yield _post((0.2, 0.5, 0.2), (x, y + 0.5 * head, random.choice(SIDES) * 0.2 * head), taper=0.1), 3
-    yield _post((0.15, 0.6, 0.15), (0, 0.3, 0), 0.4).rotate((u(-40, 40), 0, u(10, 80))).translate((-0.4 * length, 0, 0)), 3
+    yield (
+        _post((0.15, 0.6, 0.15), (0, 0.3, 0), 0.4).rotate((u(-40, 40), 0, u(10, 80))).translate((-0.4 * length, 0, 0)),
+        3,
+    )
 
 
 def _vehicle(random: np.random.Generator) -> Parts:
@@ -74,19 +84,27 @@ def _furniture(random: np.random.Generator) -> Parts:
     shape = _box if u() < 0.5 else _post
     for x in SIDES:
         for z in SIDES:
-            yield shape((thick, leg, thick), (x * (width / 2 - 0.7 * thick), -leg / 2, z * (depth / 2 - 0.7 * thick))), 1
+            yield (
+                shape((thick, leg, thick), (x * (width / 2 - 0.7 * thick), -leg / 2, z * (depth / 2 - 0.7 * thick))),
+                1,
+            )
     if u() < 0.6:
         back = u(0.5, 1.0)
         yield _box((0.98 * width, back, 0.16), (0, back / 2, 0.09 - depth / 2)), 2
     size = u(0.3, 0.5)
-    yield _solid(random, (size, size, size), (random.choice(SIDES) * 0.27 * width, top / 2 + 0.4 * size, 0.15 * depth)), 3
+    yield (
+        _solid(random, (size, size, size), (random.choice(SIDES) * 0.27 * width, top / 2 + 0.4 * size, 0.15 * depth)),
+        3,
+    )
 
 
 def _house(random: np.random.Generator) -> Parts:
     u = random.uniform
     width, height, depth, roof, round_ = u(0.7, 1.2), u(0.6, 1.3), u(0.7, 1.1), u(0.35, 0.8), u() < 0.35
     yield (_post if round_ else _box)((width, height, depth), (0, 0, 0)), 0
-    cone = _post((1, 1, 1), (0, 0, 0), 0.05) if round_ else _post((1.41, 1, 1.41), (0, 0, 0), 0.05, 4).rotate((0, 45, 0))
+    cone = (
+        _post((1, 1, 1), (0, 0, 0), 0.05) if round_ else _post((1.41, 1, 1.41), (0, 0, 0), 0.05, 4).rotate((0, 45, 0))
+    )
     yield cone.scale((1.2 * width, roof, 1.2 * depth)).translate((0, (height + roof) / 2 - 0.01, 0)), 1
     side, wing = random.choice(SIDES), u(0.4, 0.7) * height
     yield _box((u(0.5, 0.9), wing, 0.6 * depth), (side * width / 2, (wing - height) / 2 + 0.01, u(-0.15, 0.15))), 2
@@ -97,7 +115,9 @@ def _house(random: np.random.Generator) -> Parts:
 def _vessel(random: np.random.Generator) -> Parts:
     u = random.uniform
     width, height, ring = u(0.7, 1.2), u(0.7, 1.3), u(0.45, 0.65)
-    body = _ball((width, height, width), (0, 0, 0)) if u() < 0.5 else _post((width, height, width), (0, 0, 0), u(0.7, 1.1))
+    body = (
+        _ball((width, height, width), (0, 0, 0)) if u() < 0.5 else _post((width, height, width), (0, 0, 0), u(0.7, 1.1))
+    )
     yield body, 0
     at = (0.5 * width, 0.0, 0.0)
     yield _disc(ring, 0.15, at) - _disc(ring - 0.25, 0.3, at), 1
@@ -108,7 +128,14 @@ def _vessel(random: np.random.Generator) -> Parts:
 
 def _figure(random: np.random.Generator) -> Parts:
     u = random.uniform
-    width, height, depth, head, limb, leg = u(0.55, 0.9), u(0.6, 0.9), u(0.4, 0.6), u(0.4, 0.65), u(0.18, 0.28), u(0.3, 0.7)
+    width, height, depth, head, limb, leg = (
+        u(0.55, 0.9),
+        u(0.6, 0.9),
+        u(0.4, 0.6),
+        u(0.4, 0.65),
+        u(0.18, 0.28),
+        u(0.3, 0.7),
+    )
     yield _solid(random, (width, height, depth), (0, 0, 0)), 0
     yield _solid(random, (head, head, head), (0, height / 2 + 0.35 * head, 0)), 1
     raised = random.choice(SIDES)
@@ -140,7 +167,9 @@ def generate_object(seed: int, index: int) -> Trimesh:
     random = rng("object", seed, index)
     hue = random.uniform()
     hues = hue + np.array([0, *random.uniform(0.1, 0.9, 3)])
-    palette = np.array([colorsys.hsv_to_rgb(h % 1, random.uniform(0.4, 0.95), random.uniform(0.45, 0.95)) for h in hues])
+    palette = np.array(
+        [colorsys.hsv_to_rgb(h % 1, random.uniform(0.4, 0.95), random.uniform(0.45, 0.95)) for h in hues]
+    )
     solids, colours = [], {}
     for solid, colour in FAMILIES[index % len(FAMILIES)](random):
         solids.append(solid.as_original())

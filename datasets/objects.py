@@ -64,7 +64,9 @@ def find_objects(path: Path) -> dict[str, tuple[Path, str]]:
 
 
 def write_manifest(path: Path, dataset: str, objects: dict[str, tuple[Path, str]], settings: ObjectSettings) -> None:
-    entries = [ObjectEntry(item, file.as_posix(), sha, settings.split_of(item)) for item, (file, sha) in objects.items()]
+    entries = [
+        ObjectEntry(item, file.as_posix(), sha, settings.split_of(item)) for item, (file, sha) in objects.items()
+    ]
     for split, least in (("train", 1), ("test", 1)):
         if sum(entry.split == split for entry in entries) < least:
             raise ViewbenchError(

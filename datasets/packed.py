@@ -31,8 +31,7 @@ def pack_views(sources: Mapping[str, Path], size: int, out: Path) -> None:
     shape = (len(sources), len(DOMAINS), len(VIEWS), size, size, 4)
     pixels = np.lib.format.open_memmap(out / "pixels.npy", "w+", np.uint8, shape)
     for index, folder in enumerate(progress(sources.values(), "packing")):
-        views = SixViews.read(folder)
-        pixels[index] = (views if views.size == size else views.resized(size)).pixels
+        pixels[index] = SixViews.read(folder).resized(size).pixels
     pixels.flush()
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from viewbench.core.errors import ViewbenchError, some
-from viewbench.core.files import read_record, write_record
+from viewbench.core.files import read_record, visible_files, write_record
 from viewbench.core.images import Array, composite, read_rgba, resize, to_bytes, to_floats, write_image
 from viewbench.geometry.cameras import VIEWS, Camera, six_view_rig
 
@@ -18,6 +18,12 @@ DEPTH_UNIT = 10 / 65535  # world units per step of a 16-bit depth picture, in wh
 
 def view_path(folder: Path, kind: str, view: str) -> Path:
     return folder / f"{kind}_000_{view}.png"
+
+
+def list_view_folders(folder: Path) -> dict[str, Path]:
+    """The six-view folders under a folder, by id."""
+    fronts = [file for file in visible_files(folder) if file == view_path(file.parent, "rgb", VIEWS[0])]
+    return {file.parent.relative_to(folder).as_posix(): file.parent for file in fronts}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +58,8 @@ class SixViews:
         return composite(self.pixels)
 
     def resized(self, size: int) -> "SixViews":
+        if size == self.size:
+            return self
         return SixViews(np.array([[resize(picture, size, size) for picture in domain] for domain in self.pixels]))
 
     @classmethod

@@ -47,16 +47,12 @@ def _read(path: Path) -> dict[str, Protocol]:
 
 @cache
 def built_in() -> dict[str, Protocol]:
-    return _read(Path(__file__).with_suffix(".yaml"))
-
-
-def is_own(name: str) -> bool:
-    return name.lower().endswith((".yaml", ".yml"))
+    return _read(Path(__file__).with_name("protocols.yaml"))
 
 
 def find(name: str) -> tuple[str, Protocol]:
     """The full name and the rules. A name without a version means the first, so its numbers never change."""
-    if is_own(name):
+    if name.lower().endswith((".yaml", ".yml")):
         own = _read(Path(name))
         if len(own) != 1:
             raise ViewbenchError(f"{name}: should hold one protocol under its name, and holds {len(own)}")

@@ -8,7 +8,10 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class PixelCodec:
-    """Lossless for pictures with a white margin: drop the margin, and fold blocks of pixels into channels."""
+    """Lossless for pictures with a white margin: drop the margin, and fold blocks of pixels into channels.
+
+    White is 0, so that the background is what a convolution pads with.
+    """
 
     margin: int
     fold: int
@@ -19,8 +22,8 @@ class PixelCodec:
 
     def encode(self, pictures: Tensor) -> Tensor:
         """... x height x width x RGB in [0, 1] -> ... x channels x h x w"""
-        return F.pixel_unshuffle(F.pad(2 * pictures.movedim(-1, -3) - 1, (-self.margin,) * 4), self.fold)
+        return F.pixel_unshuffle(F.pad(2 * pictures.movedim(-1, -3) - 2, (-self.margin,) * 4), self.fold)
 
     def decode(self, latents: Tensor) -> Tensor:
-        pictures = F.pad(F.pixel_shuffle(latents, self.fold), (self.margin,) * 4, value=1.0)
-        return ((pictures + 1) / 2).clamp(0, 1).movedim(-3, -1)
+        pictures = F.pad(F.pixel_shuffle(latents, self.fold), (self.margin,) * 4)
+        return (pictures / 2 + 1).clamp(0, 1).movedim(-3, -1)

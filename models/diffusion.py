@@ -43,6 +43,13 @@ class Diffusion:
         noisy: Tensor = self.scheduler.add_noise(clean, noise, timesteps)
         return noisy
 
+    def network_input(self, noisy: Tensor, timesteps: Tensor) -> Tensor:
+        """With `scale_input`, the best linear guess of the clean latents: pure noise then distracts no layer."""
+        if not self.settings.scale_input:
+            return noisy
+        signal: Tensor = self.scheduler.alphas_cumprod.to(noisy.device)[timesteps]
+        return noisy * signal.sqrt().view(-1, *[1] * (noisy.ndim - 1))
+
     def loss(self, prediction: Tensor, clean: Tensor, noise: Tensor, timesteps: Tensor) -> Tensor:
         signal = self.scheduler.alphas_cumprod.to(clean.device)[timesteps]
         snr = signal / (1 - signal)
@@ -60,7 +67,9 @@ class Diffusion:
         return errors.mean()
 
     @torch.no_grad()
-    def sample(self, denoise: Denoiser, noise: Tensor, sampling: SamplingSettings, generator: torch.Generator) -> Tensor:
+    def sample(
+        self, denoise: Denoiser, noise: Tensor, sampling: SamplingSettings, generator: torch.Generator
+    ) -> Tensor:
         """DDIM with classifier-free guidance."""
         self.scheduler.set_timesteps(sampling.steps)
         latents = noise

@@ -24,16 +24,17 @@ from viewbench.models.settings import MultiViewSettings, SamplingSettings
 
 LABEL_WIDTH = 14
 TOKEN_GRID = 4
+FAR_VIEWS = ("back", "left")
 
 
-def labels(domains: Sequence[int | None]) -> Tensor:
+def labels(domains: Sequence[int | None], views: Sequence[str] = VIEWS) -> Tensor:
     """domain x view x 14: sines, then cosines, of (0, elevation, azimuth, camera type, domain switch).
 
     The camera type is orthographic, (0, 1). A domain of None turns the switcher off.
     """
     switches = {NORMALS: (1, 0), COLOUR: (0, 1), None: (0, 0)}
     values = torch.tensor(
-        [[(0, 0, a * torch.pi / 180, 0, 1, *switches[domain]) for a in AZIMUTHS.values()] for domain in domains]
+        [[(0, 0, AZIMUTHS[v] * torch.pi / 180, 0, 1, *switches[domain]) for v in views] for domain in domains]
     )
     return torch.cat([values.sin(), values.cos()], -1)
 
@@ -109,6 +110,14 @@ class MultiViewModel(nn.Module):
         for block in self.blocks:
             block.add_cross_domain_attention()
 
+    def mirror(self, pictures: Tensor, views: Sequence[str] = VIEWS) -> Tensor:
+        """Between ... x view x height x width x RGB as the cameras see it and as the network draws it, either way.
+
+        Mirrored, the orthographic back view has the input's outline, and the left view the right one's.
+        """
+        far = torch.tensor([self.settings.mirror_far_views and view in FAR_VIEWS for view in views])
+        return torch.where(far.to(pictures.device)[:, None, None, None], pictures.flip(-2), pictures)
+
     def forward(self, noisy: Tensor, timesteps: Tensor, source: Tensor, label: Tensor, keep: Tensor) -> Tensor:
         """Predict from `noisy`, object x domain x view x channels x h x w.
 
@@ -120,7 +129,8 @@ class MultiViewModel(nn.Module):
         def each_picture(values: Tensor) -> Tensor:
             return values[:, None].expand(-1, noisy.shape[1] * noisy.shape[2], *values.shape[1:]).flatten(0, 1)
 
-        stacked = torch.cat([noisy.flatten(0, 2), each_picture(source * keep[:, 0, None, None, None])], 1)
+        scaled = self.diffusion.network_input(noisy, timesteps).flatten(0, 2)
+        stacked = torch.cat([scaled, each_picture(source * keep[:, 0, None, None, None])], 1)
         prediction: Tensor = self.unet(
             stacked.contiguous(memory_format=torch.channels_last),
             each_picture(timesteps),
@@ -131,19 +141,24 @@ class MultiViewModel(nn.Module):
 
     @torch.no_grad()
     def generate(
-        self, picture: Tensor, sampling: SamplingSettings, generator: torch.Generator, label: Tensor | None = None
+        self,
+        picture: Tensor,
+        sampling: SamplingSettings,
+        generator: torch.Generator,
+        domains: Sequence[int] = (NORMALS, COLOUR),
+        views: Sequence[str] = VIEWS,
     ) -> Tensor:
         """From a front view on white to domain x view x height x width x RGB, on white."""
         device = self.image_token.weight.device
         source = self.codec.encode(picture.to(device))[None]
-        switches = (labels((NORMALS, COLOUR)) if label is None else label).to(device)[None]
+        switches = labels(domains, views).to(device)[None]
 
         def denoise(noisy: Tensor, timestep: Tensor, conditioned: bool) -> Tensor:
             keep = source.new_full((1, 2), float(conditioned))
             return self.forward(noisy, timestep.to(device)[None], source, switches, keep)
 
         noise = torch.randn((*switches.shape[:3], *source.shape[1:]), generator=generator).to(device)
-        return self.codec.decode(self.diffusion.sample(denoise, noise, sampling, generator)[0])
+        return self.mirror(self.codec.decode(self.diffusion.sample(denoise, noise, sampling, generator)[0]), views)
 
     def save(self, folder: Path) -> None:
         with atomic_folder(folder) as scratch:

@@ -9,13 +9,14 @@ from viewbench.core.settings import Fraction, Settings
 
 class DiffusionSettings(Settings):
     schedule: Literal["cosine", "stable_diffusion"] = "cosine"
-    snr_scale: PositiveFloat = 1.0
+    snr_scale: PositiveFloat = 0.005
+    scale_input: bool = True
     prediction: Literal["sample", "epsilon", "v_prediction"] = "sample"
     min_snr: PositiveFloat | None = None
 
 
 class SamplingSettings(Settings):
-    steps: int = Field(10, ge=1, le=1000)
+    steps: int = Field(5, ge=1, le=1000)
     guidance: NonNegativeFloat = 1.0
     eta: Fraction = 0.0
 
@@ -30,13 +31,14 @@ class SamplingSettings(Settings):
 
 class MultiViewSettings(Settings):
     resolution: int = Field(64, ge=8, multiple_of=8)
-    fold: PositiveInt = 3
-    widths: tuple[PositiveInt, ...] = Field((48, 96, 128), min_length=1)
+    fold: PositiveInt = 4
+    widths: tuple[PositiveInt, ...] = Field((64, 64, 64), min_length=1)
     attention: tuple[bool, ...] = (False, True, True)
     layers: PositiveInt = 1
     heads: PositiveInt = 4
     norm_groups: PositiveInt = 8
     token_width: PositiveInt = 64
+    mirror_far_views: bool = True
     diffusion: DiffusionSettings = DiffusionSettings()
 
     @property
@@ -51,5 +53,7 @@ class MultiViewSettings(Settings):
         if any(width % self.heads or width % self.norm_groups for width in self.widths):
             raise ValueError("each of the widths must be a multiple of heads and of norm_groups")
         if self.crop % (stride := self.fold * 2 ** (len(self.widths) - 1)):
-            raise ValueError(f"3/4 of the resolution, {self.crop}, must be a multiple of fold x 2^(levels - 1), {stride}")
+            raise ValueError(
+                f"3/4 of the resolution, {self.crop}, must be a multiple of fold x 2^(levels - 1), {stride}"
+            )
         return self

@@ -32,19 +32,27 @@ def _end_with_parent() -> None:
 
 
 def fan_out(tasks: Mapping[str, Task], label: str, workers: int) -> None:
-    """Run picklable tasks, named by their items. The first failure stops the rest, and is raised."""
+    """Run picklable tasks, named by their items. A bad item does not stop the others; in the end all are named."""
     if not tasks:
         return
     spawn = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(min(workers, len(tasks)), spawn, initializer=_end_with_parent)
     futures: dict[Future[object], str] = {}
+    failures: set[str] = set()
     try:
         futures = {pool.submit(task): item for item, task in tasks.items()}
         for future in progress(as_completed(futures), label, len(futures)):
-            future.result()
+            try:
+                future.result()
+            except ViewbenchError as error:
+                failures.add(str(error))
     except BrokenProcessPool:
         # Tasks start in order, so the ones that were running are the first that did not finish.
-        suspects = [item for future, item in futures.items() if future.exception()][:workers]
+        suspects = [item for future, item in futures.items() if isinstance(future.exception(), BrokenProcessPool)][
+            :workers
+        ]
         raise ViewbenchError(f"{label}: a worker crashed or ran out of memory, on one of: {some(suspects)}") from None
     finally:
         pool.shutdown(cancel_futures=True)
+    if failures:
+        raise ViewbenchError("\n".join(sorted(failures)))

@@ -25,4 +25,6 @@ def resample(depths: Tensor, weights: Tensor, quantiles: Tensor) -> Tensor:
     cumulative = cumulative / cumulative[..., -1:]
     upper = torch.searchsorted(cumulative, quantiles.contiguous(), right=True).clamp(1, depths.shape[-1] - 1)
     low, high = cumulative.gather(-1, upper - 1), cumulative.gather(-1, upper)
-    return torch.lerp(depths.gather(-1, upper - 1), depths.gather(-1, upper), (quantiles - low) / (high - low).clamp(min=1e-12))
+    return torch.lerp(
+        depths.gather(-1, upper - 1), depths.gather(-1, upper), (quantiles - low) / (high - low).clamp(min=1e-12)
+    )

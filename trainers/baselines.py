@@ -1,9 +1,12 @@
 """What can be predicted with no training."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from viewbench.core.images import Array, composite
 from viewbench.datasets.packed import PackedViews
+from viewbench.datasets.scenes.scene import Scene, View
 from viewbench.datasets.sixview import COLOUR, SixViews
 
 CHUNK = 64  # objects in memory at once
@@ -23,3 +26,12 @@ def nearest_objects(train: PackedViews, pictures: Array) -> Array:
         distances.append(np.square(fronts).sum(1)[:, None] - 2 * fronts @ queries.T)
     nearest: Array = np.concatenate(distances).argmin(0)
     return nearest
+
+
+def nearest_photos(scene: Scene) -> list[View]:
+    """For each test view, the training photo that was taken nearest to it."""
+    positions, found = np.array([view.camera.position for view in scene.train]), []
+    for view in scene.test:
+        photo = scene.train[np.linalg.norm(positions - view.camera.position, axis=1).argmin()]
+        found.append(replace(view, rgba=photo.resized(view.camera.width, view.camera.height).rgba))
+    return found

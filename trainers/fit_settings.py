@@ -20,6 +20,7 @@ class FitSettings(Settings):
     nodes: PositiveInt = 1
     strategy: Literal["auto", "ddp"] = "auto"
     precision: Literal["32-true", "bf16-mixed"] = "32-true"
+    optimiser: Literal["adamw", "muon"] = "muon"
     warmup_steps: PositiveInt = 100
     betas: tuple[Fraction, Fraction] = (0.9, 0.999)
     weight_decay: NonNegativeFloat = 0.01

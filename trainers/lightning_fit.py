@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader, IterableDataset
 from viewbench.core.errors import ViewbenchError
 from viewbench.trainers.fit_settings import FitSettings, StageSettings
 from viewbench.trainers.harness import Monitor, Run
+from viewbench.trainers.muon import Muon
 
 Batch = dict[str, Tensor]
 Draw = Callable[[int], Batch]
@@ -35,7 +36,13 @@ class _Batches(IterableDataset[Batch]):
 
 class _Fit(lightning.LightningModule):
     def __init__(
-        self, model: nn.Module, loss: Callable[[Batch], Tensor], draw: Draw, stage: StageSettings, fit: FitSettings, run: Run
+        self,
+        model: nn.Module,
+        loss: Callable[[Batch], Tensor],
+        draw: Draw,
+        stage: StageSettings,
+        fit: FitSettings,
+        run: Run,
     ) -> None:
         super().__init__()
         self.model, self.loss, self.draw, self.stage, self.fit, self.run = model, loss, draw, stage, fit, run
@@ -52,10 +59,16 @@ class _Fit(lightning.LightningModule):
         label = [p for name, p in self.trained.items() if "class_embedding" in name]
         rest = [p for name, p in self.trained.items() if "class_embedding" not in name]
         groups = [{"params": rest, "lr": rate}, {"params": label, "lr": rate * self.fit.label_rate_factor}]
-        optimizer = torch.optim.AdamW(groups, betas=self.fit.betas, weight_decay=self.fit.weight_decay, fused=True)
+        optimizer = (
+            Muon(groups, self.fit.betas, self.fit.weight_decay)
+            if self.fit.optimiser == "muon"
+            else torch.optim.AdamW(groups, betas=self.fit.betas, weight_decay=self.fit.weight_decay, fused=True)
+        )
 
         def factor(step: int) -> float:
-            return min(1, (step + 1) / self.fit.warmup_steps) * (1 - (1 - self.stage.final_rate_share) * step / total)
+            return min(1, (step + 1) / self.fit.warmup_steps) * (
+                1 - (1 - self.stage.final_rate_share) * step / max(total, 1)
+            )
 
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

@@ -47,7 +47,7 @@ class Examples:
         # Alternating, rather than drawing, the domain keeps even a batch of two balanced.
         domains = [NORMALS, COLOUR] if self.task == "cross_domain" else [position % 2]
         source = domains[0] if self.task == "multiview" else COLOUR
-        clean = self.model.codec.encode(torch.from_numpy(composite(pixels[domains])))
+        clean = self.model.codec.encode(self.model.mirror(torch.from_numpy(composite(pixels[domains]))))
         dropped = random.random() / max(self.training.condition_dropout, 1e-9)  # token, then both, then latents
         return {
             "clean": clean,
@@ -75,4 +75,6 @@ def train_stage(
             model.requires_grad_(False)
             model.add_cross_domain_attention()
         model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return fit_network(model, partial(_loss, model), Examples(views, model, task, training, run), stage, training, run)
+        return fit_network(
+            model, partial(_loss, model), Examples(views, model, task, training, run), stage, training, run
+        )

@@ -72,7 +72,10 @@ def load_object(path: Path, rotation: Array | None = None, normalise: bool = Tru
         bpy.data.actions.remove(action)
     graph = bpy.context.evaluated_depsgraph_get()
     parts = [
-        (bpy.data.meshes.new_from_object(each.object, preserve_all_data_layers=True, depsgraph=graph), np.array(each.matrix_world))
+        (
+            bpy.data.meshes.new_from_object(each.object, preserve_all_data_layers=True, depsgraph=graph),
+            np.array(each.matrix_world),
+        )
         for each in graph.object_instances
         if each.object.type == "MESH" and each.show_self and len(each.object.data.polygons)
     ]

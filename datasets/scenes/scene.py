@@ -8,7 +8,7 @@ import numpy as np
 from trimesh import PointCloud
 
 from viewbench.core.errors import ViewbenchError
-from viewbench.core.files import write_record
+from viewbench.core.files import digest, file_digest, write_record
 from viewbench.core.images import Array, composite, read_rgba, resize, to_bytes, write_image
 from viewbench.core.seeds import rng
 from viewbench.datasets.scenes.capture import Capture, Frame
@@ -76,10 +76,24 @@ def read_capture(path: Path) -> Capture:
         return read_transforms(path / "transforms.json")
     if (path / "transforms_train.json").exists():
         train = read_transforms(path / "transforms_train.json", held_out=False)
-        return replace(train, frames=train.frames + read_transforms(path / "transforms_test.json", held_out=True).frames)
+        return replace(
+            train, frames=train.frames + read_transforms(path / "transforms_test.json", held_out=True).frames
+        )
     if (path / "poses_bounds.npy").exists():
         return read_llff(path)
     raise ViewbenchError(f"{path}: not a scene; it has no transforms.json, transforms_train.json or poses_bounds.npy")
+
+
+def capture_digest(path: Path) -> str:
+    """A hash of all that is read from a capture, and of nothing else in its folder."""
+    capture = read_capture(path)
+    frames = [(f.path.name, file_digest(f.path), f.camera.to_json(), f.distortion, f.held_out) for f in capture.frames]
+    return digest(frames, capture.points.tolist(), capture.depth_range)
+
+
+def write_pictures(views: list[View], folder: Path) -> None:
+    for view in views:
+        write_image(folder / f"{view.name}.png", view.picture)
 
 
 def _undistort(view: View, distortion: tuple[float, ...]) -> View:
@@ -103,7 +117,9 @@ def _load(frames: list[Frame], downscale: float) -> list[View]:
         if not (np.isfinite(camera.world_to_camera).all() and np.isfinite(camera.intrinsics).all()):
             raise ViewbenchError(f"{frame.path}: its camera holds a NaN")
         if abs(height - width * camera.height / camera.width) > 2:
-            raise ViewbenchError(f"{frame.path}: is {width} x {height}, but its camera is {camera.width} x {camera.height}")
+            raise ViewbenchError(
+                f"{frame.path}: is {width} x {height}, but its camera is {camera.width} x {camera.height}"
+            )
         name = frame.path.absolute().relative_to(root).with_suffix("").as_posix()
         if name in views:
             raise ViewbenchError(f"{frame.path}: two frames have the name '{name}'")
@@ -111,7 +127,9 @@ def _load(frames: list[Frame], downscale: float) -> list[View]:
         if any(frame.distortion):
             view = _undistort(view, frame.distortion)
         factor = max(downscale, width / MAX_WIDTH)
-        views[name] = view.resized(max(1, round(width / factor)), max(1, round(height / factor))) if factor > 1 else view
+        views[name] = (
+            view.resized(max(1, round(width / factor)), max(1, round(height / factor))) if factor > 1 else view
+        )
     return list(views.values())
 
 
@@ -143,12 +161,16 @@ def read_scene(path: Path, downscale: float = 1, holdout: int = 8) -> Scene:
     held = [index % holdout == 0 if frame.held_out is None else frame.held_out for index, frame in enumerate(frames)]
     train, test = ([frame for frame, out in zip(frames, held, strict=True) if out == side] for side in (False, True))
     if len(train) < 2 or not test:
-        raise ViewbenchError(f"{path}: has {len(train)} training and {len(test)} test views, and needs at least 2 and 1")
+        raise ViewbenchError(
+            f"{path}: has {len(train)} training and {len(test)} test views, and needs at least 2 and 1"
+        )
     if shared := {frame.path for frame in train} & {frame.path for frame in test}:
         raise ViewbenchError(f"{min(shared)}: is both a training and a test view")
     views = _load(train, downscale)
     points = capture.points[np.isfinite(capture.points).all(1)]
-    scene = Scene(views, _load(test, downscale), points if len(points) >= 4 else _guess_points(views, capture.depth_range))
+    scene = Scene(
+        views, _load(test, downscale), points if len(points) >= 4 else _guess_points(views, capture.depth_range)
+    )
     if not scene.extent > 0:
         raise ViewbenchError(f"{path}: all its training cameras are at one point")
     return scene

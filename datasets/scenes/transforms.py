@@ -48,19 +48,27 @@ def _points(path: Path) -> Array:
     with reading(path, "a point cloud"):
         cloud: Any = trimesh.load(path, process=False)
         colours = cloud.visual.vertex_colors
-        return np.column_stack([cloud.vertices, colours[:, :3] / 255 if len(colours) else np.full((len(cloud.vertices), 3), 0.5)])
+        return np.column_stack(
+            [cloud.vertices, colours[:, :3] / 255 if len(colours) else np.full((len(cloud.vertices), 3), 0.5)]
+        )
 
 
 def read_transforms(path: Path, held_out: bool | None = None) -> Capture:
     document = read_json(path)
     frames, missing = [], []
     with reading(path, "a list of posed frames"):
-        test, train = ({_find_photo(path.parent, n) for n in document.get(f"{split}_filenames", ())} for split in ("test", "train"))
+        test, train = (
+            {_find_photo(path.parent, n) for n in document.get(f"{split}_filenames", ())} for split in ("test", "train")
+        )
         for entry in document["frames"]:
             fields = {**document, **entry}
-            model = "a fisheye" if fields.get("is_fisheye") or fields.get("k4") else fields.get("camera_model", "OPENCV")
+            model = (
+                "a fisheye" if fields.get("is_fisheye") or fields.get("k4") else fields.get("camera_model", "OPENCV")
+            )
             if model not in CAMERA_MODELS:
-                raise ViewbenchError(f"{path}: the camera model is {model}; undistort the photos to a pinhole model first")
+                raise ViewbenchError(
+                    f"{path}: the camera model is {model}; undistort the photos to a pinhole model first"
+                )
             if (photo := _find_photo(path.parent, entry["file_path"])) is None:
                 missing.append(entry["file_path"])
             elif not (test and train) or photo in test or photo in train:
@@ -69,6 +77,8 @@ def read_transforms(path: Path, held_out: bool | None = None) -> Capture:
     if not frames:
         raise ViewbenchError(f"{path}: none of its {len(missing)} frames has a photo ({some(missing, 2)})")
     if missing:
-        say(f"{path}: {len(missing)} of {len(document['frames'])} frames have no photo, and are left out: {', '.join(missing)}")
+        say(
+            f"{path}: {len(missing)} of {len(document['frames'])} frames have no photo, and are left out: {', '.join(missing)}"
+        )
     cloud = document.get("ply_file_path")
     return Capture(frames, _points(path.parent / cloud)) if cloud else Capture(frames)

@@ -22,7 +22,9 @@ NOVEL_VIEWS = VIEWS[1:]
 
 
 def _views(folder: Path, domain: str, items: list[str]) -> dict[str, Path]:
-    return {f"{item}/{view}": view_path(folder / "views" / item, domain, view) for item in items for view in NOVEL_VIEWS}
+    return {
+        f"{item}/{view}": view_path(folder / "views" / item, domain, view) for item in items for view in NOVEL_VIEWS
+    }
 
 
 def _pictures(folder: Path, item: str) -> dict[str, Array]:
@@ -61,14 +63,18 @@ def _add_examples(entries: list[Entry], truth: Path, meshes: dict[str, Scores], 
 def score(entries: list[Entry], truth: Path, settings: ScoringSettings, pictures: Path) -> None:
     """Fill the entries' results. The input view is not scored."""
     items = list(files_of(truth / "meshes", MESH_SUFFIXES))
-    with_views, with_meshes = ({str(e.folder): e for e in entries if (e.folder / k).is_dir()} for k in ("views", "meshes"))
+    with_views, with_meshes = (
+        {str(e.folder): e for e in entries if (e.folder / k).is_dir()} for k in ("views", "meshes")
+    )
     for entry in entries:
         if str(entry.folder) not in with_views | with_meshes:
             raise ViewbenchError(f"{entry.folder}: {entry.result.method} has neither a views nor a meshes folder")
 
     def score_views(domain: str, metrics: tuple[str, ...]) -> dict[str, Scores]:
         files = {key: _views(Path(key), domain, items) for key in with_views}
-        return score_image_methods(files, _views(truth, domain, items), metrics=metrics, protocol=settings.image_protocol)
+        return score_image_methods(
+            files, _views(truth, domain, items), metrics=metrics, protocol=settings.image_protocol
+        )
 
     normals = score_views("normals", ("psnr", "normal_angle"))
     colours = score_views("rgb", image_rules(settings.image_protocol)[1].metrics + settings.distribution)
@@ -80,7 +86,11 @@ def score(entries: list[Entry], truth: Path, settings: ScoringSettings, pictures
         protocol=settings.mesh_protocol,
     )
     item_of_view = {f"{item}/{view}": item for item in items for view in NOVEL_VIEWS}
-    parts = (colours, item_of_view, None), (normals, item_of_view, {"psnr": "normal_psnr"}), (meshes, {i: i for i in items}, None)
+    parts = (
+        (colours, item_of_view, None),
+        (normals, item_of_view, {"psnr": "normal_psnr"}),
+        (meshes, {i: i for i in items}, None),
+    )
     for entry in entries:
         for by_folder, item_of, rename in parts:
             if (scores := by_folder.get(str(entry.folder))) is not None:

@@ -66,18 +66,24 @@ def score(entries: list[Entry], truths: Mapping[str, Path], settings: ScoringSet
             raise ViewbenchError(f"{entry.folder}: has uncertainty maps for some scenes, but not for {some(without)}")
     added: dict[tuple[str, int], Entry] = {}
     for scene, truth in truths.items():
-        scored = score_scene({str(e.folder): e.folder / scene / "test" for e in methods}, truth, settings.image_protocol)
+        scored = score_scene(
+            {str(e.folder): e.folder / scene / "test" for e in methods}, truth, settings.image_protocol
+        )
         for entry in methods:
             for trivial in (None, *TRIVIAL_MAPS):
                 if (scores := scored.get((str(entry.folder), trivial))) is None:
                     continue
                 result = entry.result
                 if trivial is not None:
-                    blank = replace(result, method=f"{trivial} ({result.method})", scores=[], curves={}, examples=[], notes=[])
+                    blank = replace(
+                        result, method=f"{trivial} ({result.method})", scores=[], curves={}, examples=[], notes=[]
+                    )
                     result = added.setdefault((blank.method, blank.seed), replace(entry, result=blank)).result
                 result.scores.extend(rows(scores, {item["id"]: scene for item in scores.items}))
                 result.notes.extend(f"{scene}: {note}" for note in scores.notes)
                 if scores.curves:
                     result.curves[scene] = scores.curves
-        _add_examples(methods, scene, truth, {key: s for (key, trivial), s in scored.items() if trivial is None}, pictures)
+        _add_examples(
+            methods, scene, truth, {key: s for (key, trivial), s in scored.items() if trivial is None}, pictures
+        )
     entries.extend(added.values())

@@ -94,7 +94,9 @@ def frechet(first: Features, second: Features) -> float:
     """Singular values give the trace of the matrix root exactly, also when there are fewer samples than features."""
     (mean, factor), (other_mean, other_factor) = first.gaussian, second.gaussian
     traces = np.square(factor).sum() + np.square(other_factor).sum()
-    return max(float(np.square(mean - other_mean).sum() + traces - 2 * linalg.svdvals(factor @ other_factor.T).sum()), 0)
+    return max(
+        float(np.square(mean - other_mean).sum() + traces - 2 * linalg.svdvals(factor @ other_factor.T).sum()), 0
+    )
 
 
 def kernel_distance(first: Features, second: Features) -> float:

@@ -23,7 +23,9 @@ def _read_array(path: Path) -> Array:
     if array.ndim == 3 and array.shape[2] not in (1, 3, 4) and array.shape[0] in (1, 3, 4):
         array = np.moveaxis(array, 0, -1)
     if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or not array.size:
-        raise ViewbenchError(f"{path}: has shape {array.shape}; it should be height x width, or have 1, 3 or 4 channels")
+        raise ViewbenchError(
+            f"{path}: has shape {array.shape}; it should be height x width, or have 1, 3 or 4 channels"
+        )
     if not np.isfinite(array).all():
         raise ViewbenchError(f"{path}: holds NaN or infinite values")
     return array
@@ -36,7 +38,9 @@ def read_picture(path: Path) -> Array:
     array = to_floats(_read_array(path))
     # A renderer overshoots a little. Far more means another range, such as [0, 255] or [-1, 1].
     if array.max() > 2 or array.min() < -0.25:
-        raise ViewbenchError(f"{path}: has values from {array.min():.3g} to {array.max():.3g}; floats must lie in [0, 1]")
+        raise ViewbenchError(
+            f"{path}: has values from {array.min():.3g} to {array.max():.3g}; floats must lie in [0, 1]"
+        )
     rgba = np.ones((*array.shape[:2], 4), np.float32)
     rgba[..., : max(3, array.shape[2])] = np.clip(array, 0, 1)
     return rgba

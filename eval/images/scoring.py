@@ -140,7 +140,9 @@ class _Method:
             )
         for name in self.names:
             if scores.n < (enough := METRICS[name].enough_samples or 0):
-                scores.notes.append(f"{name} is from {scores.n} samples, too few: compare it at equal counts only, or use {enough:,}")
+                scores.notes.append(
+                    f"{name} is from {scores.n} samples, too few: compare it at equal counts only, or use {enough:,}"
+                )
         scores.average(self.names)
         scores.curves = {name: (total / scores.n).tolist() for name, total in self.curves.items()}
 

@@ -64,7 +64,9 @@ def likelihood(residuals: Array, deviation: Array) -> tuple[dict[str, float], di
     levels = np.linspace(0, 1, LEVELS + 1)
     coverage = np.searchsorted(sizes, special.ndtri((1 + levels) / 2)) / len(sizes)
     nll = np.log(deviation).mean() + (np.square(sizes).mean() + np.log(2 * np.pi)) / 2
-    return {"nll": float(nll), "calibration_error": float(np.abs(coverage - levels)[1:-1].mean())}, {"coverage": coverage}
+    return {"nll": float(nll), "calibration_error": float(np.abs(coverage - levels)[1:-1].mean())}, {
+        "coverage": coverage
+    }
 
 
 def _edges(_item: str, picture: Array) -> Array:

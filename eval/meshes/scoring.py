@@ -66,7 +66,9 @@ class _Truth:
         if "chamfer" in names:
             values["chamfer_floor"] = self.floor
         if "volume_iou" in names:
-            values["volume_iou"] = (sampled_iou if self.rules.volume == "sampled" else grid_iou)(Solid(mesh), self.solid)
+            values["volume_iou"] = (sampled_iou if self.rules.volume == "sampled" else grid_iou)(
+                Solid(mesh), self.solid
+            )
         return {name: values[name] for name in names if values[name] is not None} | remarks
 
 
@@ -86,7 +88,9 @@ def score_mesh_methods(
         names.insert(names.index("chamfer") + 1, "chamfer_floor")
     truths = files_of(truth, MESH_SUFFIXES)
     results = {method: Scores(label + "+aligned" * align) for method in predictions}
-    files = {key: match(each, truths, MESH_SUFFIXES, "prediction", results[key].notes) for key, each in predictions.items()}
+    files = {
+        key: match(each, truths, MESH_SUFFIXES, "prediction", results[key].notes) for key, each in predictions.items()
+    }
     for item, path in progress(truths.items(), "scoring meshes"):
         reference = _Truth(path, rules)
         for method, scores in results.items():

@@ -40,7 +40,9 @@ def scan(mesh: Trimesh) -> Cloud:
     from viewbench.geometry.raycast import first_hits
 
     lens = intrinsics(256 * 35 / 32, 256 * 35 / 32, 128, 128)
-    _, points, normals = first_hits(mesh, [Camera(look_at(orbit(22.5 * k, 30, 1.5)), lens, 256, 256) for k in range(16)])
+    _, points, normals = first_hits(
+        mesh, [Camera(look_at(orbit(22.5 * k, 30, 1.5)), lens, 256, 256) for k in range(16)]
+    )
     if not len(points):
         raise ValueError("none of the protocol's 16 cameras sees it; is it in the truth's frame?")
     cells = np.floor((points - points.min(0)) / VOXEL + 0.5).astype(int)

@@ -54,7 +54,9 @@ def _column(place: str, metric: str, runs: dict[tuple[str, int], dict[str, Score
     (first, first_seed), reference = next(iter(runs.items()))
     protocol, items = next(iter(reference.values())).protocol, sorted(reference)
     for (method, seed), scores in runs.items():
-        who = f"{place}: cannot put {metric} of '{first}' (seed {first_seed}) and '{method}' (seed {seed}) in one column"
+        who = (
+            f"{place}: cannot put {metric} of '{first}' (seed {first_seed}) and '{method}' (seed {seed}) in one column"
+        )
         if others := {score.protocol for score in scores.values()} - {protocol}:
             raise ViewbenchError(f"{who}: the protocols differ, {protocol} and {min(others)}")
         if odd := scores.keys() ^ reference.keys():

@@ -43,7 +43,10 @@ def latex(table: Table, label: str) -> str:
         return found
 
     # A long heading breaks at its first space or hyphen.
-    words = [re.split(r"(?<=-)|(?<=\w{4}) (?=\w)", cell.text, maxsplit=1) if len(cell.text) > 12 else [cell.text] for cell in table.header]
+    words = [
+        re.split(r"(?<=-)|(?<=\w{4}) (?=\w)", cell.text, maxsplit=1) if len(cell.text) > 12 else [cell.text]
+        for cell in table.header
+    ]
     tops = [line(_tex(parts[0]) if parts[1:] else "" for parts in words)] if max(map(len, words)) > 1 else []
     header = [Cell(parts[-1], cell.detail) for parts, cell in zip(words, table.header, strict=True)]
     return "\n".join(
@@ -72,11 +75,15 @@ def _md(text: str) -> str:
 
 def markdown(table: Table) -> str:
     def line(row: list[Cell]) -> str:
-        cells = (f"{f'**{_md(cell.text)}**' if cell.bold else _md(cell.text)} {_md(cell.detail)}".strip() for cell in row)
+        cells = (
+            f"{f'**{_md(cell.text)}**' if cell.bold else _md(cell.text)} {_md(cell.detail)}".strip() for cell in row
+        )
         return f"| {' | '.join(cells)} |"
 
     rule = "|:---|" + "---:|" * (len(table.header) - 1)
-    return "\n".join([f"### {_md(table.title)}", "", line(table.header), rule, *map(line, table.rows), "", _md(table.caption), ""])
+    return "\n".join(
+        [f"### {_md(table.title)}", "", line(table.header), rule, *map(line, table.rows), "", _md(table.caption), ""]
+    )
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -34,10 +34,14 @@ def exhibits(comparison: Comparison) -> list[Exhibit]:
     for each in comparison.members:
         for example in each.result.examples:
             metric = METRICS[example.metric]
-            truth, panels = ({c: each.pictures / name for c, name in f.items()} for f in (example.truth, example.panels))
+            truth, panels = (
+                {c: each.pictures / name for c, name in f.items()} for f in (example.truth, example.panels)
+            )
             exhibit = found.setdefault(example.name, Exhibit(example.name, metric.better * example.value, truth))
             if all(row.method != each.result.method for row in exhibit.rows):
-                exhibit.rows.append(Row(each.result.method, f"{metric.label} {number(example.metric, example.value)}", panels))
+                exhibit.rows.append(
+                    Row(each.result.method, f"{metric.label} {number(example.metric, example.value)}", panels)
+                )
     return sorted(found.values(), key=lambda exhibit: exhibit.quality)
 
 
@@ -47,6 +51,8 @@ def sample_rows(all_exhibits: list[Exhibit]) -> list[dict[str, Path]]:
     for exhibit in sorted(all_exhibits, key=lambda exhibit: exhibit.name)[:FIRST_SHOWN]:
         best = max(exhibit.rows, key=lambda row: len(row.panels))
         truth = {"input": exhibit.truth.get("input"), "truth": exhibit.truth["colour"]}
-        panels = {caption: path for caption, path in best.panels.items() if caption != "error" or "mesh" not in best.panels}
+        panels = {
+            caption: path for caption, path in best.panels.items() if caption != "error" or "mesh" not in best.panels
+        }
         rows.append({c: p for c, p in truth.items() if p} | {f"{best.method}: {c}": p for c, p in panels.items()})
     return rows

@@ -31,5 +31,7 @@ def render_page(sections: list[Section], published: list[Table]) -> str:
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters["inline"] = _inline
-    page = environment.get_template("page.html.jinja").render(sections=sections, published=published, full_error=FULL_ERROR)
+    page = environment.get_template("page.html.jinja").render(
+        sections=sections, published=published, full_error=FULL_ERROR
+    )
     return page.lstrip()

@@ -37,7 +37,9 @@ def read_workspace(folder: Path, name: str) -> list[Located]:
     if not files:
         raise ViewbenchError(f"{name}: has no results ({SCORES}/results.json); run 'dvc repro' there first")
     return [
-        Located(result, name, file.parent / "pictures", [StageRun.read(folder / RUNS / f"{s}.json") for s in result.stages])
+        Located(
+            result, name, file.parent / "pictures", [StageRun.read(folder / RUNS / f"{s}.json") for s in result.stages]
+        )
         for file in files
         for result in read_results(file)
     ]

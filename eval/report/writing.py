@@ -16,7 +16,21 @@ from viewbench.eval.report.sources import Located
 
 DEFAULT_BASELINES = ("nearest", "nearest photo", "random (sgs)")
 CURVES = ("rmse", "oracle_rmse", "mae", "oracle_mae", "coverage")
-SUMMARY = ("method", "metric", "mean", "low", "high", "seed_sd", "baseline", "p", "leads", "n", "seeds", "protocol", "preset")
+SUMMARY = (
+    "method",
+    "metric",
+    "mean",
+    "low",
+    "high",
+    "seed_sd",
+    "baseline",
+    "p",
+    "leads",
+    "n",
+    "seeds",
+    "protocol",
+    "preset",
+)
 MANIFEST = "files.json"
 
 
@@ -49,13 +63,17 @@ def _write_figures(comparison: Comparison, name: str, out: Path) -> dict[str, Pa
     stems, plots = {"Scores by item": out / f"figures/{name}_scores"}, out / comparison.benchmark
     figures.item_scores(stems["Scores by item"], [c[0] for kind in tables.KINDS if (c := comparison.columns_in(kind))])
     if (curves := {curve: comparison.curves(curve) for curve in CURVES})["rmse"]:
-        figures.uncertainty_curves(stems.setdefault("Sparsification and calibration", out / f"figures/{name}_sparsification"), curves)
+        figures.uncertainty_curves(
+            stems.setdefault("Sparsification and calibration", out / f"figures/{name}_sparsification"), curves
+        )
         for method, curve in curves["rmse"].items():
             rows = [(at / len(curve), *(curves[c][method][at] for c in CURVES[:4])) for at in range(len(curve))]
             file = plots / f"sparsification/{file_name(comparison.dataset)}_{file_name(method)}.csv"
             formats.write_csv(file, ("dropped", *CURVES[:4]), rows)
     several = len({each.source for each in comparison.members}) > 1
-    losses = {run.stage + f" [{m.source}]" * several: run.curve for m in comparison.members for run in m.runs if run.curve}
+    losses = {
+        run.stage + f" [{m.source}]" * several: run.curve for m in comparison.members for run in m.runs if run.curve
+    }
     if losses:
         figures.training_curves(stems.setdefault("Training", out / f"figures/{name}_training"), losses)
     for stage, points in losses.items():

@@ -40,7 +40,10 @@ def _look_up(points: Array, table: Array, sizes: Array, out: Array) -> None:
             first = second = f32(0)
             for corner in range(8):
                 row = np.uint64(rows[corner])
-                first, second = first + weights[corner] * table[level, row, 0], second + weights[corner] * table[level, row, 1]
+                first, second = (
+                    first + weights[corner] * table[level, row, 0],
+                    second + weights[corner] * table[level, row, 1],
+                )
             out[index, level, 0], out[index, level, 1] = first, second
 
 

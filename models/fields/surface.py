@@ -17,7 +17,9 @@ class SurfaceField(nn.Module):
         self.grid, self.radius = grid, radius
         self.hidden = nn.Sequential(nn.Linear(3 + grid.width, width), nn.ReLU(inplace=True))
         self.head = nn.Linear(width, 1 + FEATURES)
-        self.paint = nn.Sequential(nn.Linear(FEATURES + 3, width), nn.ReLU(inplace=True), nn.Linear(width, 3), nn.Sigmoid())
+        self.paint = nn.Sequential(
+            nn.Linear(FEATURES + 3, width), nn.ReLU(inplace=True), nn.Linear(width, 3), nn.Sigmoid()
+        )
         self.log_sharpness = nn.Parameter(torch.tensor(3.0))
         with torch.no_grad():
             self.head.weight[0], self.head.bias[0] = 0, 0

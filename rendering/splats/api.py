@@ -12,7 +12,14 @@ from viewbench.rendering.splats.binning import CHANNELS
 RenderMode = Literal["RGB", "D", "ED", "RGB+D", "RGB+ED"]
 
 # The rest of gsplat's arguments, with the one value of each that we reproduce.
-FIXED = {"packed": False, "sparse_grad": False, "absgrad": False, "distributed": False, "rasterize_mode": "classic", "covars": None}
+FIXED = {
+    "packed": False,
+    "sparse_grad": False,
+    "absgrad": False,
+    "distributed": False,
+    "rasterize_mode": "classic",
+    "covars": None,
+}
 
 
 def _check_shape(name: str, tensor: Tensor, *shapes: tuple[int, ...]) -> None:
@@ -55,7 +62,9 @@ def rasterization(
     """
     for name, value in others.items():
         if name not in FIXED or isinstance(value, Tensor) or value != FIXED[name]:
-            raise NotImplementedError(f"rasterization does not support {name}" + (f" other than {FIXED[name]!r}" if name in FIXED else ""))
+            raise NotImplementedError(
+                f"rasterization does not support {name}" + (f" other than {FIXED[name]!r}" if name in FIXED else "")
+            )
     if render_mode not in ("RGB", "D", "ED", "RGB+D", "RGB+ED") or camera_model not in ("pinhole", "ortho"):
         raise NotImplementedError(f"rasterization does not support {render_mode=} with {camera_model=}")
     if torch.is_grad_enabled() and (viewmats.requires_grad or Ks.requires_grad):

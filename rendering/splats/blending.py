@@ -89,7 +89,11 @@ def blend(splats: Array, boxes: Array, starts: Array, ranks: Array, image: Array
                 if (pair - starts[tile]) % 64 == 63 and _finished(state):
                     break
                 rank = np.uint64(ranks[pair])
-                xx, xy, yy = splats[rank, 2] * f32(-LOG2_E / 2), splats[rank, 3] * f32(-LOG2_E), splats[rank, 4] * f32(-LOG2_E / 2)
+                xx, xy, yy = (
+                    splats[rank, 2] * f32(-LOG2_E / 2),
+                    splats[rank, 3] * f32(-LOG2_E),
+                    splats[rank, 4] * f32(-LOG2_E / 2),
+                )
                 x, y, opacity = splats[rank, 0], splats[rank, 1], splats[rank, 5]
                 c0, c1, c2, c3 = splats[rank, 6], splats[rank, 7], splats[rank, 8], splats[rank, 9]
                 first, last = max(boxes[rank, 0], left_block), min(boxes[rank, 1], left_block + SPAN)
@@ -157,7 +161,12 @@ def blend_backward(
                         at = ((row - top_block) * SPAN + column - left_block) * PLANES
                         dx, left = (x - f32(column * BLOCK)) - lane_x, load(state, at)
                         alpha, after = _absorb((xx * dx + linear) * dx + constant, opacity, left)
-                        d0, d1, d2, d3 = load(state, at + 2), load(state, at + 3), load(state, at + 4), load(state, at + 5)
+                        d0, d1, d2, d3 = (
+                            load(state, at + 2),
+                            load(state, at + 3),
+                            load(state, at + 4),
+                            load(state, at + 5),
+                        )
                         weight = alpha * left
                         own = weight * (c0 * d0 + c1 * d1 + c2 * d2 + c3 * d3)
                         behind = load(state, at + 1) - own

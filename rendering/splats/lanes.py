@@ -46,7 +46,9 @@ def _operation(result: Any, emit: Callable[..., Any]) -> Any:
 
     def typer(_typing: Any, a: Any, b: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return emit(builder, *(_broadcast(context, builder, *pair) for pair in zip(values, signature.args, strict=True)))
+            return emit(
+                builder, *(_broadcast(context, builder, *pair) for pair in zip(values, signature.args, strict=True))
+            )
 
         return result(a, b), generate
 
@@ -81,7 +83,9 @@ maximum = _operation(_LANES, lambda ir_, a, b: ir_.select(ir_.fcmp_ordered(">", 
 @intrinsic
 def where(_typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(*(_broadcast(context, builder, *pair) for pair in zip(values, signature.args, strict=True)))
+        return builder.select(
+            *(_broadcast(context, builder, *pair) for pair in zip(values, signature.args, strict=True))
+        )
 
     return _LANES(mask, yes, no), generate
 

@@ -64,7 +64,9 @@ def _rotation(w: float, x: float, y: float, z: float) -> tuple[Vec, Vec, Vec]:
 
 
 @kernel(inline=True)
-def _axis(offset: float, z: float, focal: float, centre: float, size: int, ortho: bool) -> tuple[float, float, float, bool]:
+def _axis(
+    offset: float, z: float, focal: float, centre: float, size: int, ortho: bool
+) -> tuple[float, float, float, bool]:
     """Along one axis of the picture: the position, the Jacobian's two entries, and whether its slope is unclamped."""
     if ortho:
         return focal * offset + centre, focal, f32(0), False

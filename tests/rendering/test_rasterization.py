@@ -25,7 +25,12 @@ def cameras(ortho=False):
     focal = 12 if ortho else 40
     views = np.stack([look_at((0.5, 0.8, 3)), look_at((-2, -1, 0.4))])
     lenses = np.stack([intrinsics(focal, 1.1 * focal, 20.2, 15), intrinsics(focal, focal, 22.5, 18.5)])
-    return {"viewmats": torch.tensor(views).float(), "Ks": torch.tensor(lenses).float(), "width": WIDTH, "height": HEIGHT}
+    return {
+        "viewmats": torch.tensor(views).float(),
+        "Ks": torch.tensor(lenses).float(),
+        "width": WIDTH,
+        "height": HEIGHT,
+    }
 
 
 @pytest.mark.parametrize(
@@ -34,14 +39,19 @@ def cameras(ortho=False):
      (4, 3, 0, False, 40), (5, 3, 1, False, 40), (6, 3, 2, True, 40), (7, 3, 3, False, 40), (8, 3, None, False, 400)],
 )  # fmt: skip
 def test_pictures_and_gradients_match_the_float64_reference(seed, channels, sh_degree, ortho, count):
-    splats, rig = scene(seed, count, channels, sh_degree is not None, (0.9, 1.2) if count > 100 else (0.02, 1)), cameras(ortho)
+    splats, rig = (
+        scene(seed, count, channels, sh_degree is not None, (0.9, 1.2) if count > 100 else (0.02, 1)),
+        cameras(ortho),
+    )
     model = "ortho" if ortho else "pinhole"
     image, alpha, _ = rasterization(**splats, **rig, sh_degree=sh_degree, render_mode="RGB+D", camera_model=model)
     ours = torch.cat([image, alpha], -1)
 
     exact = {name: value.detach().double().requires_grad_() for name, value in splats.items()}
     pictures = [
-        splat_reference.render(**exact, view=view, lens=lens, width=WIDTH, height=HEIGHT, sh_degree=sh_degree, ortho=ortho)
+        splat_reference.render(
+            **exact, view=view, lens=lens, width=WIDTH, height=HEIGHT, sh_degree=sh_degree, ortho=ortho
+        )
         for view, lens in zip(rig["viewmats"].double(), rig["Ks"].double(), strict=True)
     ]
     expected = torch.stack([torch.cat([image, alpha[..., None]], -1) for image, alpha in pictures])
@@ -114,7 +124,14 @@ def test_the_centres_gradient_is_there_for_densification():
 
 
 @pytest.mark.parametrize(
-    "options", [{"packed": True}, {"absgrad": True}, {"camera_model": "fisheye"}, {"rasterize_mode": "antialiased"}, {"with_ut": True}]
+    "options",
+    [
+        {"packed": True},
+        {"absgrad": True},
+        {"camera_model": "fisheye"},
+        {"rasterize_mode": "antialiased"},
+        {"with_ut": True},
+    ],
 )
 def test_unsupported_arguments_are_refused_by_name(options):
     with pytest.raises(NotImplementedError, match=next(iter(options))):

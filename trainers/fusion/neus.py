@@ -59,7 +59,9 @@ class NeusFusion:
         """Points along each ray, dense where it meets the surface or passes nearest to it."""
 
         def stratified(count: int) -> Tensor:
-            return ((torch.arange(count) + torch.rand((len(origins), 1), generator=generator)) / count).to(origins.device)
+            return ((torch.arange(count) + torch.rand((len(origins), 1), generator=generator)) / count).to(
+                origins.device
+            )
 
         enter, leave = sphere_span(origins, directions)
         coarse = torch.lerp(enter[:, None], leave[:, None], stratified(self.settings.coarse_samples))
@@ -93,7 +95,9 @@ class NeusFusion:
         trust = geometry_weights(normals, directions, settings.max_cosine) * view_weights * solid
         mask_errors = F.binary_cross_entropy(0.001 + 0.998 * opacity.clamp(0, 1), masks, reduction="none")
         return {
-            "colour": without_outliers((rendered_colours - colours).square().sum(1), solid.float(), settings.keep.colour),
+            "colour": without_outliers(
+                (rendered_colours - colours).square().sum(1), solid.float(), settings.keep.colour
+            ),
             "normal": without_outliers(1 - (rendered_normals * normals).sum(1), trust, settings.keep.normal),
             "mask": without_outliers(mask_errors, view_weights, settings.keep.mask),
             "eikonal": (torch.cat([gradients.flatten(0, 1), free_gradients[0]]).norm(dim=-1) - 1).square().mean(),

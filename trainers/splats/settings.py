@@ -1,12 +1,10 @@
 """Settings of the splatting trainers. params.yaml says what each does. Times are shares of `steps`."""
 
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from viewbench.core.settings import Fraction, Settings, Share
-
-Method = Literal["3dgs", "sgs"]
 
 
 class Rates(Settings):
@@ -55,3 +53,7 @@ class VariationalSettings(Settings):
     test_draws: int = Field(32, ge=2)
     kl_weight: NonNegativeFloat = 1e-3
     ause_weight: NonNegativeFloat = 5.0
+
+
+class MethodSettings(Settings):
+    variational: VariationalSettings | None = None

@@ -19,7 +19,9 @@ from viewbench.trainers.splats.settings import SplatSettings, VariationalSetting
 class SplatTrainer:
     """Call `fit`, then `predict`. Without `variational` it is plain 3DGS."""
 
-    def __init__(self, scene: Scene, settings: SplatSettings, variational: VariationalSettings | None, run: Run) -> None:
+    def __init__(
+        self, scene: Scene, settings: SplatSettings, variational: VariationalSettings | None, run: Run
+    ) -> None:
         self.settings, self.variational, self.run = settings, variational, run
         self.views, self.extent, self.background = scene.train, scene.extent, scene.background
         self.half_views = [v.resized(-(-v.camera.width // 2), -(-v.camera.height // 2)) for v in scene.train]
@@ -60,7 +62,9 @@ class SplatTrainer:
         settings, rates, done = self.settings, self.settings.rates, index / self.settings.steps
         position_rate = self.extent * rates.position ** (1 - done) * rates.final_position**done
         next(group for group in self.optimizer.param_groups if group["name"] == "means")["lr"] = position_rate
-        picture, meta = self.gaussians.render(camera, self.background, min(int(done / settings.sh_interval), self.sh_degree))
+        picture, meta = self.gaussians.render(
+            camera, self.background, min(int(done / settings.sh_interval), self.sh_degree)
+        )
         meta["means2d"].retain_grad()
         loss = losses.photometric(picture, truth, settings.ssim_weight)
         loss.backward()
@@ -70,7 +74,9 @@ class SplatTrainer:
         if index + 1 in self.rounds:
             after_reset = any(reset <= index for reset in self.resets)
             generator = self.run.generator("split", index)
-            self.gaussians = densify(self.gaussians, self.optimizer, self.pull, settings.densify, self.extent, after_reset, generator)
+            self.gaussians = densify(
+                self.gaussians, self.optimizer, self.pull, settings.densify, self.extent, after_reset, generator
+            )
             self.pull = self.pull.new_zeros(len(self.gaussians), 2)
             if not len(self.gaussians):
                 raise ViewbenchError(f"{self.run.label}: every splat faded away by step {index}; check the cameras")
@@ -82,7 +88,9 @@ class SplatTrainer:
         draws = posterior.sample(self.gaussians, count, generator)
         return torch.stack([draw.render(camera, self.background, self.sh_degree)[0] for draw in draws]).clamp(0, 1)
 
-    def _variational_step(self, index: int, camera: Camera, truth: Tensor, settings: VariationalSettings) -> dict[str, Tensor]:
+    def _variational_step(
+        self, index: int, camera: Camera, truth: Tensor, settings: VariationalSettings
+    ) -> dict[str, Tensor]:
         if self.posterior is None:
             self._adopt(self.gaussians, Posterior.around(self.gaussians, settings.prior_deviation))
         assert self.posterior is not None
@@ -105,7 +113,12 @@ class SplatTrainer:
 
     def state(self) -> State:
         blocks = None if self.posterior is None else [vars(block) for block in self.posterior.blocks]
-        return {"gaussians": vars(self.gaussians), "posterior": blocks, "pull": self.pull, "optimizer": self.optimizer.state_dict()}
+        return {
+            "gaussians": vars(self.gaussians),
+            "posterior": blocks,
+            "pull": self.pull,
+            "optimizer": self.optimizer.state_dict(),
+        }
 
     def fit(self) -> None:
         if saved := self.run.resume():
@@ -129,5 +142,7 @@ class SplatTrainer:
                 picture = self.gaussians.render(view.camera, self.background, self.sh_degree)[0]
                 return picture.clamp(0, 1).cpu().numpy(), None
             generator = self.run.generator("prediction", view.name)
-            draws = torch.cat([self._draws(self.posterior, view.camera, 1, generator) for _ in range(self.variational.test_draws)])
+            draws = torch.cat(
+                [self._draws(self.posterior, view.camera, 1, generator) for _ in range(self.variational.test_draws)]
+            )
             return draws.mean(0).cpu().numpy(), losses.spread(draws).cpu().numpy()

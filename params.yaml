@@ -1,0 +1,176 @@
+# Every setting of the pipeline. Change one and run `dvc repro`: only the stages that read it run again.
+# Paths start from this folder. A misspelt key is an error.
+
+preset: quick  # the name that every table states
+seeds: [0]  # each method is trained and scored once for each
+
+compute:  # results depend on these, as they do on the seed
+  accelerator: cpu  # or cuda
+  threads: 2  # for one training run; the devices of multiview.training share them
+
+machine:  # these change no result, and rerun nothing
+  workers: null  # processes for rendering and meshing; null is one for each core
+  checkpoint_seconds: 60  # a stopped stage goes on from its last checkpoint
+
+objects:
+  folder: null  # your GLB, glTF, OBJ, FBX, PLY and STL files; null generates objects
+  count: 800  # of generated objects
+  seed: 0  # of the generator
+  test_share: 0.04  # the hash of an object's id decides its split
+  validation_share: 0.04  # neither trained on nor scored: for tuning
+
+render:
+  resolution: 64
+  samples: 16  # paths traced for each pixel
+  random_rotation: false  # turn the rig by a random yaw and pitch for each object
+  seed: 0  # of those turns
+
+multiview:
+  model:
+    resolution: 64  # of the pictures that it takes and makes
+    fold: 4  # blocks of fold x fold pixels become channels
+    widths: [64, 64, 64]  # channels at each level of the UNet
+    attention: [false, true, true]  # the levels that attend across views
+    layers: 1  # residual blocks at each level
+    heads: 4
+    norm_groups: 8
+    token_width: 64  # of the input picture's embedding
+    mirror_far_views: true  # draw the back and left views mirrored, in register with the front and right
+    diffusion:
+      schedule: cosine  # or stable_diffusion
+      snr_scale: 0.005  # scales the signal-to-noise ratio; pixels repeat each other, and need more noise than latents
+      scale_input: true  # fade the noisy input out as its noise grows
+      prediction: sample  # or epsilon, v_prediction
+      min_snr: null  # the gamma of min-SNR loss weights; null weighs all timesteps alike
+  training:
+    devices: 2  # on each node: GPUs, or CPU processes
+    nodes: 1
+    strategy: ddp  # or auto, which is DDP when there are several devices
+    precision: 32-true  # or bf16-mixed
+    optimiser: muon  # or adamw; muon leaves the vectors to AdamW
+    warmup_steps: 30
+    betas: [0.9, 0.99]
+    weight_decay: 0.01
+    label_rate_factor: 1.0  # on the learning rate of the camera and domain embedding
+    clip_norm: 1.0
+    ema_decay: 0.98
+    condition_dropout: 0.02  # the chance of hiding the input's token, its pixels, or both; guidance needs it
+    mirror: true  # also train on mirror images
+    swap_colours: true  # also train with R, G and B exchanged
+  stages:  # batch counts objects over all devices; the learning rate falls linearly to final_rate_share of itself
+    multiview:  # colour to colour, and normals to normals
+      steps: 300
+      batch: 4
+      accumulate: 1
+      learning_rate: 0.002
+      final_rate_share: 0.5
+    switcher:  # colour to the domain that the label names
+      steps: 1900
+      batch: 4
+      accumulate: 1
+      learning_rate: 0.002
+      final_rate_share: 0.02
+    cross_domain:  # both domains at once, with all but the attention between them frozen
+      steps: 200
+      batch: 4
+      accumulate: 1
+      learning_rate: 0.001
+      final_rate_share: 0.02
+  sampling:  # DDIM
+    steps: 5  # must divide 1000
+    guidance: 1.0  # classifier-free; 1 is none
+    eta: 0.0  # 0 is deterministic, and 1 adds DDPM's noise
+
+fusion:  # NeuS: six views to a mesh
+  steps: 200
+  rays: 512  # for each step
+  coarse_samples: 32  # on each ray, to find the surface
+  samples: 12  # on each ray, near the surface
+  levels: 6  # of the hash grid
+  coarsest: 8  # grid points a side
+  finest: 96
+  table_bits: 16
+  width: 32  # of the networks
+  learning_rate: 0.01
+  max_cosine: -0.1  # a normal that faces its camera less than this is left out
+  view_weights: [1.0, 1.0, 1.0, 1.0, 1.0, 1.0]  # front, front_right, right, back, left, front_left
+  weights:
+    colour: 0.5
+    normal: 1.0
+    mask: 1.0
+    eikonal: 0.2
+    sparsity: 0.5
+    smoothness: 1.0
+  keep:  # the share of rays, those with the smallest errors, that each loss keeps
+    colour: 0.9
+    normal: 0.9
+    mask: 0.99
+  grid: 96  # marching cubes' points a side
+
+splatting:
+  dataset: generated  # the name of this set of scenes, in tables
+  scenes:  # name: an LLFF folder, or one with a transforms.json; null is the generated scene
+    tabletop: null
+  tabletop:  # the generated scene
+    views: 32
+    width: 192
+    height: 144
+    samples: 32
+    seed: 0
+  photos:
+    holdout: 8  # every 8th is a test view, unless the capture has a split of its own
+    downscale: 1
+  train:  # times are shares of steps
+    steps: 1000
+    sh_degree: 3  # of view-dependent colour
+    sh_interval: 0.15  # one more degree after each
+    half_size_until: 0.3  # train on half-size photos until then
+    ssim_weight: 0.2
+    rates:
+      position: 0.0016  # times the scene's extent, falling exponentially to final_position
+      final_position: 0.00003
+      base_colour: 0.01
+      view_colour: 0.00025
+      opacity: 0.05
+      scale: 0.01
+      rotation: 0.002
+    densify:
+      start: 0.05
+      stop: 0.5
+      rounds: 18
+      gradient: 0.0002  # a splat whose centre is pulled harder is cloned or split
+      split_size: 0.01  # of the scene's extent; a larger splat is split
+      min_opacity: 0.005  # a fainter splat is pruned
+      opacity_resets: 0
+      max_splats: 15000
+  methods:  # add a name for each ablation, such as `no_ause: {variational: {ause_weight: 0}}`
+    3dgs:
+      variational: null
+    sgs:
+      variational:
+        start: 0.8  # plain 3DGS until then
+        sh_degree: 1  # in place of train.sh_degree: the colours' covariance grows with its fourth power
+        prior_deviation: 0.01
+        rate: 0.0001  # the posterior's learning rate
+        draws: 8  # renders for each step
+        test_draws: 32
+        kl_weight: 0.001
+        ause_weight: 5.0
+
+outside:  # other code's methods; docs/outside-methods.md has the folder layouts
+  # name: {folder: PATH} or {plugin: ENTRY_POINT, options: {...}}, and if need be label, axes and scale
+  image_to_3d: {}
+  splatting: {}
+
+scoring:
+  image_protocol: viewbench-v1  # a name from docs/protocols.md, or a YAML file
+  mesh_protocol: viewbench-v1
+  align: false  # fit every method's meshes to the truth first
+  distribution: [fid_torchvision]  # any of fid, kid, fid_torchvision, kid_torchvision, fd_dinov2
+
+report:
+  baselines: []  # methods to test the others against; by default nearest, nearest photo and random (sgs)
+
+tracking:
+  uri: null  # an MLflow server or database; null is $MLFLOW_TRACKING_URI, or else mlflow.db here
+  prefix: ""  # goes before the names of the MLflow experiments

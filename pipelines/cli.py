@@ -1,0 +1,197 @@
+"""The command line. Each command imports what it needs when it runs, so that the others start at once."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option, Typer
+
+app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+score = Typer(no_args_is_help=True, help="Score the predictions of any tool against the truth.")
+app.add_typer(score, name="score")
+
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier outputs.")]
+Seed = Annotated[int, Option(min=0, help="Seeds every random choice.")]
+Threads = Annotated[int, Option(min=1, help="CPU threads. The result depends on this, as it does on the seed.")]
+Accelerator = Annotated[Literal["cpu", "cuda"], Option(help="Where to train.")]
+Workspace = Annotated[Path, Option(help="The folder that holds params.yaml.")]
+Protocol = Annotated[
+    str,
+    Option(help="viewbench, syncdreamer (or wonder3d), inria-3dgs, nerfbaselines, sgs, pytorch3d, or a YAML file."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON alone, with each item's scores and hashes.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"viewbench {version('viewbench')}")
+        raise Exit
+
+
+@app.callback()
+def main(_version: Annotated[bool, Option("--version", callback=_print_version, is_eager=True)] = False) -> None:
+    """A reproducible training and evaluation benchmark suite for 3D vision."""
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    preset: Annotated[Literal["smoke", "quick", "paper"], Option(help="The sizes and schedules.")] = "quick",
+    objects: Annotated[Path | None, Option(help="A folder of meshes, in place of generated objects.")] = None,
+    scene: Annotated[
+        list[Path] | None, Option(help="A posed capture, in place of the generated one. Repeatable.")
+    ] = None,
+) -> None:
+    """Make a workspace, with git and DVC set up, in which `dvc repro` runs."""
+    from viewbench.pipelines.commands.init import make_workspace
+
+    make_workspace(folder, preset, objects, scene or [])
+    print(f"Made {folder}, with the {preset} preset. Its settings are in params.yaml; run `dvc repro` there.")
+
+
+@app.command()
+def render(
+    objects: Annotated[Path, Argument(help="A mesh file, or a folder of them: GLB, glTF, OBJ, FBX, PLY or STL.")],
+    out: Annotated[Path, Option(help="Gets a six-view folder for each object.")],
+    resolution: Annotated[int, Option(help="Pixels a side.")] = 256,
+    samples: Annotated[int, Option(help="Paths traced for each pixel.")] = 16,
+    random_rotation: Annotated[bool, Option("--random-rotation", help="Turn the rig at random.")] = False,
+    seed: Seed = 0,
+    workers: Annotated[int | None, Option(min=1, help="Blender processes; by default one a core.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Render six views of colour, normals, mask and depth. Run it again to finish an interrupted job."""
+    from viewbench.datasets.blender.objects import RenderSettings
+    from viewbench.pipelines.commands.render import render_all
+
+    values = {"resolution": resolution, "samples": samples, "random_rotation": random_rotation, "seed": seed}
+    render_all(objects, out, RenderSettings.parse(values, ""), workers, overwrite)
+
+
+@app.command()
+def mesh(
+    views: Annotated[Path, Argument(help="A six-view folder.")],
+    out: Annotated[Path, Option(help="The .glb file to write.")],
+    method: Annotated[Literal["neus"], Option(help="How to fuse the views.")] = "neus",
+    steps: Annotated[int, Option(min=1, help="Optimisation steps.")] = 1000,
+    seed: Seed = 0,
+    threads: Threads = 2,
+    accelerator: Accelerator = "cpu",
+    overwrite: Overwrite = False,
+) -> None:
+    """Fuse six colour and normal views into a coloured mesh."""
+    from viewbench.pipelines.commands.mesh import make_mesh
+
+    make_mesh(views, out, steps, seed, threads, accelerator, overwrite)
+
+
+@app.command()
+def splat(
+    scene: Annotated[Path, Argument(help="An LLFF folder, or one with a transforms.json.")],
+    out: Annotated[Path, Option(help="Gets splats.ply, metrics.json and the test views.")],
+    method: Annotated[Literal["3dgs", "sgs"], Option(help="sgs also predicts its uncertainty.")] = "sgs",
+    steps: Annotated[int, Option(min=1, help="Scales the whole schedule.")] = 2000,
+    downscale: Annotated[float, Option(min=1, help="Shrink the photos by this factor.")] = 1,
+    seed: Seed = 0,
+    threads: Threads = 2,
+    accelerator: Accelerator = "cpu",
+    overwrite: Overwrite = False,
+) -> None:
+    """Train Gaussian splats on a posed capture, and score the views that were held out: every 8th."""
+    from viewbench.pipelines.commands.splat import train_and_score
+
+    train_and_score(scene, out, method, steps, downscale, seed, threads, accelerator, overwrite)
+
+
+@score.command("images")
+def score_images(
+    pred: Path,
+    truth: Path,
+    uncertainty: Annotated[Path | None, Option(help="A map for each prediction: .npy, or a grey picture.")] = None,
+    masks: Annotated[Path | None, Option(help="Score inside these alone: grey pictures, or cut-outs.")] = None,
+    metrics: Annotated[
+        str | None,
+        Option(
+            help="With commas: psnr, ssim, lpips_vgg, lpips_alex, normal_angle, fid, kid, fid_torchvision, "
+            "kid_torchvision, fd_dinov2, ause_rmse, ause_mae, ause_rmse_normalised, ause_mae_normalised, aurg_rmse, "
+            "aurg_mae, nll, calibration_error. By default, the protocol's."
+        ),
+    ] = None,
+    protocol: Protocol = "viewbench",
+    curves: Annotated[
+        Path | None, Option(help="A new folder for the uncertainty's curves, as CSV, PDF and SVG.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Score two folders of pictures, matched by their paths without the suffix; or two files."""
+    from viewbench.eval import score_images
+    from viewbench.pipelines.commands.score import check_curves, show, write_curves
+
+    if curves is not None:
+        check_curves(curves, uncertainty)
+    scores = score_images(pred, truth, uncertainty=uncertainty, masks=masks, metrics=metrics, protocol=protocol)
+    if curves is not None:
+        write_curves(scores, curves)
+    show(scores, json)
+
+
+@score.command("mesh")
+def score_mesh(
+    pred: Path,
+    truth: Path,
+    axes: Annotated[
+        str, Option(help="The truth's x, y and z in the prediction's: x,z,-y turns z up to y up.")
+    ] = "x,y,z",
+    scale: Annotated[float, Option(help="Multiplies the prediction into the truth's units.")] = 1,
+    align: Annotated[bool, Option("--align", help="First fit a turn, a scale and a shift.")] = False,
+    metrics: Annotated[str | None, Option(help="With commas: chamfer, fscore, normal_consistency, volume_iou.")] = None,
+    protocol: Protocol = "viewbench",
+    json: Json = False,
+) -> None:
+    """Score two meshes, or two folders of them: GLB, glTF, OBJ, PLY or STL."""
+    from viewbench.eval import score_meshes
+    from viewbench.pipelines.commands.score import show
+
+    show(score_meshes(pred, truth, axes=axes, scale=scale, align=align, metrics=metrics, protocol=protocol), json)
+
+
+@app.command()
+def report(
+    workspaces: Annotated[list[Path] | None, Argument(help="Workspaces to merge; by default this one.")] = None,
+    experiment: Annotated[list[str] | None, Option(help="A `dvc exp` name or git revision to add. Repeatable.")] = None,
+    baseline: Annotated[list[str] | None, Option(help="The method to test the others against. Repeatable.")] = None,
+    out: Annotated[Path, Option(help="Where to write.")] = Path("reports"),
+) -> None:
+    """Write results.csv, LaTeX, Markdown and CSV tables, figures, and one HTML page."""
+    from viewbench.pipelines.commands.report import make_report
+
+    make_report(workspaces or [], experiment or [], baseline or [], out)
+
+
+@app.command()
+def export(
+    benchmark: Literal["image_to_3d", "splatting"],
+    out: Annotated[Path, Option(help="A new folder.")],
+    workspace: Workspace = Path(),
+) -> None:
+    """Write a benchmark's exact inputs and its truth, for other code to train on."""
+    from viewbench.pipelines.exports import export_benchmark
+
+    export_benchmark(workspace, benchmark, out)
+    print(f"Wrote {out}")
+
+
+@app.command()
+def ui(workspace: Workspace = Path(), port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
+    """Bring MLflow up to date with the result files, and serve its UI on 127.0.0.1."""
+    from viewbench.pipelines.commands.ui import serve
+
+    serve(workspace, port)
+
+
+@app.command(hidden=True)
+def stage(kind: str, names: Annotated[list[str] | None, Argument()] = None) -> None:
+    """Run one stage of dvc.yaml."""
+    from viewbench.pipelines.runner import run_stage
+
+    run_stage(kind, names or [])

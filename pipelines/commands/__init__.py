@@ -1,0 +1,1 @@
+"""What the commands do. The command line imports each only when it is called."""

@@ -1,0 +1,47 @@
+"""viewbench report"""
+
+import tempfile
+from pathlib import Path
+
+from viewbench.core.errors import ViewbenchError
+from viewbench.core.settings import read_yaml
+from viewbench.eval.report.sources import RUNS, SCORES, Located, merge, read_workspace
+from viewbench.eval.report.writing import write_report
+from viewbench.pipelines import layout
+from viewbench.pipelines.commands.printing import print_table
+from viewbench.pipelines.sections import Report
+
+
+def _read_experiment(name: str, scratch: Path) -> list[Located]:
+    """Copy a revision's results out of the DVC cache, leaving the workspace as it is."""
+    from dvc.api import DVCFileSystem
+    from dvc.exceptions import DvcException
+    from dvc.scm import SCMError
+
+    try:
+        files = DVCFileSystem(".", rev=name)
+        benchmarks = [path.rpartition("/")[2] for path in files.ls("/outputs", detail=False)]
+        for folder in (RUNS, *(SCORES.replace("*", benchmark) for benchmark in benchmarks)):
+            if files.exists(f"/{folder}"):
+                (scratch / folder).parent.mkdir(parents=True, exist_ok=True)
+                files.get(f"/{folder}", str(scratch / folder), recursive=True)
+    except (DvcException, SCMError, FileNotFoundError) as error:
+        raise ViewbenchError(f"the results of the experiment '{name}' cannot be read here: {error}") from error
+    return read_workspace(scratch, name)
+
+
+def make_report(workspaces: list[Path], experiments: list[str], baselines: list[str], out: Path) -> None:
+    workspaces = workspaces or [Path()] * (not experiments)
+    if not baselines and (params := next(iter(workspaces), Path()) / layout.PARAMS).exists():
+        baselines = list(Report.parse(read_yaml(params).get("report", {}), str(params), "report").baselines)
+    names = [folder.resolve().name for folder in workspaces]
+    with tempfile.TemporaryDirectory() as scratch:
+        sources = [
+            read_workspace(folder, name if names.count(name) == 1 else str(folder))
+            for folder, name in zip(workspaces, names, strict=True)
+        ]
+        sources += [_read_experiment(name, Path(scratch, str(index))) for index, name in enumerate(experiments)]
+        tables = write_report(merge(sources), out, baselines)
+    for table in tables:
+        print_table(table.title, [[cell.text for cell in row] for row in (table.header, *table.rows)])
+    print(f"Wrote {out / 'index.html'}, with tables, figures and results.csv beside it")

@@ -1,0 +1,28 @@
+"""viewbench ui"""
+
+import os
+import sys
+from pathlib import Path
+
+from viewbench.core.settings import read_yaml
+from viewbench.eval.report.sources import SCORES
+from viewbench.pipelines import layout
+from viewbench.pipelines.sections import Tracking
+from viewbench.pipelines.tracking.store import Store
+from viewbench.pipelines.tracking.sync import sync
+
+
+def serve(workspace: Path, port: int) -> None:
+    file = workspace / layout.PARAMS
+    store = Store(Tracking.parse(read_yaml(file).get("tracking", {}), str(file), "tracking"), workspace)
+    if any(workspace.glob(f"{SCORES}/results.json")):
+        sync(store, workspace)
+    if store.served:
+        print(f"The runs are at {store.address}")
+        return
+    print(f"MLflow is starting at http://127.0.0.1:{port}; stop it with Ctrl-C", flush=True)
+    # Through the environment, a database's password stays out of the process list.
+    settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
+    os.chdir(workspace)
+    os.execve(sys.executable, [sys.executable, "-m", "mlflow", "server", *options], os.environ | settings)

@@ -1,0 +1,24 @@
+"""Where things lie in a workspace. dvc.yaml names the same paths."""
+
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+OUTPUTS = Path("outputs")
+FINGERPRINTS = OUTPUTS / "fingerprints"
+RUNS = OUTPUTS / "runs"
+OBJECTS = OUTPUTS / "objects"
+MANIFEST = OBJECTS / "objects.json"
+RENDERS = OUTPUTS / "renders"
+MODELS = OUTPUTS / "models"
+PACKED = OUTPUTS / "image_to_3d/train"
+TRUTH = OUTPUTS / "image_to_3d/truth"
+SCENES = OUTPUTS / "splatting/scenes"
+REPORTS = Path("reports")
+
+
+def predictions(benchmark: str, *parts: str | int) -> Path:
+    return OUTPUTS.joinpath(benchmark, "predictions", *map(str, parts))
+
+
+def scores(benchmark: str) -> Path:
+    return OUTPUTS / benchmark / "scores"

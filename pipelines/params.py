@@ -1,0 +1,96 @@
+"""All of params.yaml, typed. A stage reads its own sections alone; the first stage checks the whole."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from viewbench.core.errors import ViewbenchError
+from viewbench.core.settings import Settings, read_yaml
+from viewbench.datasets.blender.objects import RenderSettings
+from viewbench.datasets.blender.tabletop import TabletopSettings
+from viewbench.datasets.objects import ObjectSettings
+from viewbench.eval import protocols
+from viewbench.eval.benchmarks.common import ScoringSettings
+from viewbench.eval.meshes.alignment import Frame
+from viewbench.models.settings import MultiViewSettings, SamplingSettings
+from viewbench.pipelines.sections import Compute, Label, Machine, Name, Outside, Photos, Report, Tracking
+from viewbench.trainers.fit_settings import MultiViewTraining, StageSettings
+from viewbench.trainers.fusion.settings import NeusSettings
+from viewbench.trainers.splats.settings import MethodSettings, SplatSettings
+
+BUILT_IN_METHODS = ("wonder3d", "hull (wonder3d)", "mean", "nearest", "hull (true views)", "nearest photo")
+
+
+class TrainingStages(Settings):
+    multiview: StageSettings
+    switcher: StageSettings
+    cross_domain: StageSettings
+
+
+class MultiView(Settings):
+    model: MultiViewSettings
+    training: MultiViewTraining
+    stages: TrainingStages
+    sampling: SamplingSettings
+
+    @model_validator(mode="after")
+    def _batches_divide(self) -> Self:
+        for name, stage in self.stages:
+            if stage.batch % (parts := self.training.devices * self.training.nodes * stage.accumulate):
+                raise ValueError(f"stages.{name}.batch must be a multiple of devices x nodes x accumulate, {parts}")
+        return self
+
+
+class Splatting(Settings):
+    dataset: Label
+    scenes: dict[Name, str | None] = Field(min_length=1)
+    tabletop: TabletopSettings
+    photos: Photos
+    train: SplatSettings
+    methods: dict[Name, MethodSettings] = Field(min_length=1)
+
+
+class OutsideMethods(Settings):
+    image_to_3d: dict[Name, Outside]
+    splatting: dict[Name, Outside]
+
+
+class Params(Settings):
+    preset: Label
+    seeds: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    compute: Compute
+    machine: Machine
+    objects: ObjectSettings
+    render: RenderSettings
+    multiview: MultiView
+    fusion: NeusSettings
+    splatting: Splatting
+    outside: OutsideMethods
+    scoring: ScoringSettings
+    report: Report
+    tracking: Tracking
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("seeds: one is listed twice")
+        if self.render.resolution < self.multiview.model.resolution:
+            raise ValueError("render.resolution is below multiview.model.resolution")
+        for benchmark, methods in self.outside:
+            taken = {*BUILT_IN_METHODS, *self.splatting.methods}
+            for name, method in methods.items():
+                Frame.parse({"axes": method.axes, "scale": method.scale}, "params.yaml", f"outside.{benchmark}.{name}")
+                if (label := method.label or name) in taken:
+                    raise ValueError(f"outside.{benchmark}.{name}: another method is called '{label}'")
+                taken.add(label)
+        try:
+            protocols.image_rules(self.scoring.image_protocol)
+            protocols.mesh_rules(self.scoring.mesh_protocol)
+        except ViewbenchError as error:
+            raise ValueError(f"scoring: {error}") from None
+        return self
+
+
+def read_params(path: Path) -> Params:
+    return Params.parse(read_yaml(path), str(path))

@@ -1,0 +1,18 @@
+# What differs from params.yaml. It proves the plumbing, and learns next to nothing.
+preset: smoke
+objects: {count: 14, test_share: 0.15, validation_share: 0.1}
+render: {resolution: 32, samples: 4}
+multiview:
+  model: {resolution: 32, fold: 3, widths: [32, 32], attention: [false, true], token_width: 16}
+  training: {devices: 1, strategy: auto, warmup_steps: 5}
+  stages:
+    multiview: {steps: 20, batch: 2}
+    switcher: {steps: 40, batch: 2}
+    cross_domain: {steps: 10, batch: 2}
+  sampling: {steps: 2, guidance: 1.2}
+fusion: {steps: 40, rays: 256, finest: 32, grid: 32}
+splatting:
+  tabletop: {views: 9, width: 48, height: 36, samples: 4}
+  train:
+    steps: 60
+    densify: {rounds: 2, max_splats: 2000}

@@ -1,0 +1,33 @@
+"""Fuse each object's generated views into a mesh."""
+
+from functools import partial
+from pathlib import Path
+
+from viewbench.core.files import atomic_folder, copy_into
+from viewbench.datasets.sixview import SixViews, list_view_folders
+from viewbench.geometry.meshes import write_mesh
+from viewbench.pipelines import layout
+from viewbench.pipelines.fanout import fan_out
+from viewbench.pipelines.stages.context import Stage
+from viewbench.trainers.fusion.settings import NeusSettings
+
+
+def _fuse(item: str, views: Path, out: Path, settings: NeusSettings, seed: int, accelerator: str) -> None:
+    from viewbench.trainers.fusion.neus import fuse
+    from viewbench.trainers.harness import Run
+
+    write_mesh(out, fuse(SixViews.read(views), settings, Run(item, seed, 1, accelerator, show_progress=False)))
+
+
+def mesh(stage: Stage, seed: str) -> None:
+    settings, accelerator = stage.settings("fusion", NeusSettings), stage.value("compute.accelerator")
+    folder = layout.predictions("image_to_3d", "wonder3d", seed)
+    done = stage.start(folder / "views") / "meshes"
+    tasks = {
+        item: partial(_fuse, item, views, done / f"{item}.glb", settings, int(seed), accelerator)
+        for item, views in list_view_folders(folder / "views").items()
+        if not (done / f"{item}.glb").exists()
+    }
+    fan_out(tasks, "meshing", stage.workers)
+    with atomic_folder(folder / "meshes") as out:
+        copy_into(done, out)

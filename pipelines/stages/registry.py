@@ -1,0 +1,17 @@
+"""The module of each kind of stage. It holds a function of the kind's name."""
+
+_KINDS = {
+    "objects": ("objects",),
+    "render": ("render",),
+    "pack": ("pack",),
+    "train": ("train_multiview", "train_switcher", "train_cross_domain"),
+    "sample": ("sample",),
+    "mesh": ("mesh",),
+    "baselines": ("mean", "nearest", "hull", "true_hull"),
+    "scene": ("scene",),
+    "splat": ("splat",),
+    "outside": ("outside_image_to_3d", "outside_splatting"),
+    "score": ("score_image_to_3d", "score_splatting"),
+    "report": ("report",),
+}
+MODULES = {kind: f"viewbench.pipelines.stages.{module}" for module, kinds in _KINDS.items() for kind in kinds}

@@ -1,0 +1,78 @@
+"""Score every method of a benchmark, for every seed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+from viewbench.core.files import atomic_folder, write_json
+from viewbench.datasets.objects import read_manifest
+from viewbench.eval.benchmarks import image_to_3d, splatting
+from viewbench.eval.benchmarks.common import Entry, ScoringSettings
+from viewbench.eval.meshes.alignment import Frame
+from viewbench.eval.results import Result, write_results
+from viewbench.pipelines import layout
+from viewbench.pipelines.sections import Outside
+from viewbench.pipelines.stages.context import Stage
+
+
+def _outside(stage: Stage, benchmark: str, result: Callable[..., Result], seed: int) -> Iterator[Entry]:
+    for name, fields in stage.value(f"outside.{benchmark}").items():
+        method = Outside.parse(fields, str(layout.PARAMS))
+        # The time to copy a folder says nothing of what its method cost.
+        stages = [f"outside_{benchmark}@{name}-{seed}"] if method.plugin else []
+        folder, frame = (
+            layout.predictions(benchmark, "_outside", name, seed),
+            Frame(axes=method.axes, scale=method.scale),
+        )
+        yield Entry(result(method.label or name, seed, stages), folder, frame)
+
+
+def _score(benchmark: str, entries: list[Entry], score: Callable[[Path], None]) -> None:
+    with atomic_folder(layout.scores(benchmark)) as out:
+        (out / "pictures").mkdir()
+        score(out / "pictures")
+        write_results(out / "results.json", [entry.result for entry in entries])
+    values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        for metric, mean in entry.result.means.items():
+            values[entry.result.method][metric].append(mean)
+    means = {
+        method: {metric: round(fmean(seeds), 6) for metric, seeds in own.items()} for method, own in values.items()
+    }
+    write_json(layout.REPORTS / benchmark / "metrics.json", means)
+
+
+def score_image_to_3d(stage: Stage) -> None:
+    settings, folder = stage.settings("scoring", ScoringSettings), partial(layout.predictions, "image_to_3d")
+    result, entries = partial(Result, "image_to_3d", read_manifest(layout.MANIFEST)[0], stage.value("preset")), []
+    for seed in stage.value("seeds"):
+        views = [f"{kind}@{seed}" for kind in ("train_multiview", "train_switcher", "train_cross_domain", "sample")]
+        entries += [
+            Entry(result("wonder3d", seed, [*views, f"mesh@{seed}"]), folder("wonder3d", seed)),
+            *_outside(stage, "image_to_3d", result, seed),
+            Entry(result("hull (wonder3d)", seed, [*views, f"hull@{seed}"]), folder("hull", seed)),
+            # These draw nothing at random, so they are the same for every seed.
+            Entry(result("nearest", seed, ["nearest"]), folder("nearest")),
+            Entry(result("mean", seed, ["mean"]), folder("mean")),
+            Entry(result("hull (true views)", seed, ["true_hull"], oracle=True), folder("true_hull")),
+        ]
+    stage.start(layout.TRUTH)
+    _score("image_to_3d", entries, partial(image_to_3d.score, entries, layout.TRUTH, settings))
+
+
+def score_splatting(stage: Stage) -> None:
+    settings, folder = stage.settings("scoring", ScoringSettings), partial(layout.predictions, "splatting")
+    result, entries = partial(Result, "splatting", stage.value("splatting.dataset"), stage.value("preset")), []
+    truths = {name: layout.SCENES / name / "truth" for name in stage.value("splatting.scenes")}
+    for seed in stage.value("seeds"):
+        for method in stage.value("splatting.methods"):
+            stages = [f"splat@{scene}-{method}-{seed}" for scene in truths]
+            entries.append(Entry(result(method, seed, stages), folder(method, seed)))
+        entries += [
+            *_outside(stage, "splatting", result, seed),
+            Entry(result("nearest photo", seed, []), folder("_nearest")),
+        ]
+    stage.start(*truths.values())
+    _score("splatting", entries, partial(splatting.score, entries, truths, settings))

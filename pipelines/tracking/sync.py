@@ -1,0 +1,70 @@
+"""Log what a workspace's files record and the store lacks."""
+
+import shutil
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from viewbench.core.files import digest, write_json
+from viewbench.eval.report.sources import Located, read_workspace
+from viewbench.eval.report.writing import file_name
+from viewbench.eval.results import StageRun
+from viewbench.pipelines import layout
+from viewbench.pipelines.tracking.live import log_stage
+from viewbench.pipelines.tracking.store import Store
+
+
+def _log_result(store: Store, located: Located, scoring: StageRun) -> None:
+    """One run for each method and seed. All methods use the same metric keys, so the UI compares them."""
+    result, runs = located.result, located.runs
+    about = {"method": result.method, "seed": result.seed, "dataset": result.dataset, "preset": result.preset}
+    params = {**about, **{path: value for run in runs for path, value in run.params.items()}}
+    commit = (runs or [scoring])[-1].commit
+    tags = {
+        "commit": commit,
+        "mlflow.source.git.commit": commit,
+        "dvc.stage": ", ".join(run.stage for run in (*runs, scoring))[:5000],
+        "data_hash": scoring.data,
+        "protocol": ", ".join(sorted({score.protocol for score in result.scores})),
+    }
+    key = digest(params, [asdict(score) for score in result.scores])
+    name = f"{result.method}, {result.dataset}, seed {result.seed}"
+    run_id, done = store.open(result.benchmark, key, name, tags, params)
+    if done:
+        return
+    costs = (
+        {"seconds": sum(run.seconds for run in runs), "peak_bytes": max(run.peak_bytes for run in runs)} if runs else {}
+    )
+    counts = {
+        "distribution_samples": int(s.item.removeprefix("all:")) for s in result.scores if s.item.startswith("all:")
+    }
+    store.log(run_id, [{**result.means, **costs, **counts}])
+    for run in runs:
+        # "splat@fern-sgs-0" gives "splat/fern/loss", the same key for every method and seed.
+        name = run.stage.replace("@", "/").removesuffix(str(result.seed))[:-1]
+        store.log(run_id, run.curve, name.removesuffix(f"-{result.method}") + "/")
+    for curve_name in next(iter(result.curves.values()), {}):
+        points = zip(*(curves[curve_name] for curves in result.curves.values() if curve_name in curves), strict=True)
+        store.log(run_id, [{"step": at, curve_name: sum(p) / len(p)} for at, p in enumerate(points)], "curves/")
+    with tempfile.TemporaryDirectory() as folder:
+        write_json(Path(folder, "params.json"), params)
+        write_json(Path(folder, "scores.json"), [asdict(score) for score in result.scores])
+        for example in result.examples:
+            (place := Path(folder, "pictures", file_name(example.name.replace("/", "_")))).mkdir(
+                parents=True, exist_ok=True
+            )
+            for caption, file in ({f"true_{c}": f for c, f in example.truth.items()} | example.panels).items():
+                shutil.copyfile(located.pictures / file, place / f"{caption}.jpg")
+        store.client.log_artifacts(run_id, folder)
+    store.client.set_terminated(run_id)
+
+
+def sync(store: Store, workspace: Path) -> None:
+    for located in read_workspace(workspace, str(workspace)):
+        for run in located.runs:
+            if run.curve:
+                log_stage(store, run, finished=True)
+        with store.talking():
+            _log_result(
+                store, located, StageRun.read(workspace / layout.RUNS / f"score_{located.result.benchmark}.json")
+            )
