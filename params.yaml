@@ -65,7 +65,7 @@ multiview:
       learning_rate: 0.002
       final_rate_share: 0.5
     switcher:  # colour to the domain that the label names
-      steps: 1900
+      steps: 2500
       batch: 4
       accumulate: 1
       learning_rate: 0.002
@@ -91,20 +91,20 @@ fusion:  # NeuS: six views to a mesh
   finest: 96
   table_bits: 16
   width: 32  # of the networks
-  learning_rate: 0.01
+  learning_rate: 0.03
   max_cosine: -0.1  # a normal that faces its camera less than this is left out
   view_weights: [1.0, 1.0, 1.0, 1.0, 1.0, 1.0]  # front, front_right, right, back, left, front_left
   weights:
     colour: 0.5
     normal: 1.0
     mask: 1.0
-    eikonal: 0.2
-    sparsity: 0.5
-    smoothness: 1.0
+    eikonal: 0.1
+    sparsity: 0.1
+    smoothness: 0.1
   keep:  # the share of rays, those with the smallest errors, that each loss keeps
     colour: 0.9
-    normal: 0.9
-    mask: 0.99
+    normal: 0.95
+    mask: 0.995
   grid: 96  # marching cubes' points a side
 
 splatting:

@@ -43,6 +43,8 @@ fusion:
   table_bits: 19
   width: 64
   view_weights: [1.0, 0.8, 0.2, 1.0, 0.4, 0.7]
+  learning_rate: 0.01
+  weights: {eikonal: 0.2, sparsity: 0.5, smoothness: 1.0}
   keep: {colour: 0.8, normal: 0.8, mask: 0.9}
   grid: 192
 splatting:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from viewbench.core.files import digest, write_json
+from viewbench.eval.catalogue import METRICS
 from viewbench.eval.report.sources import Located, read_workspace
 from viewbench.eval.report.writing import file_name
 from viewbench.eval.results import StageRun
@@ -36,7 +37,9 @@ def _log_result(store: Store, located: Located, scoring: StageRun) -> None:
         {"seconds": sum(run.seconds for run in runs), "peak_bytes": max(run.peak_bytes for run in runs)} if runs else {}
     )
     counts = {
-        "distribution_samples": int(s.item.removeprefix("all:")) for s in result.scores if s.item.startswith("all:")
+        f"{s.metric}_samples": int(s.item.removeprefix("all:"))
+        for s in result.scores
+        if METRICS[s.metric].enough_samples
     }
     store.log(run_id, [{**result.means, **costs, **counts}])
     for run in runs:

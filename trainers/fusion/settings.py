@@ -9,15 +9,15 @@ class LossWeights(Settings):
     colour: NonNegativeFloat = 0.5
     normal: NonNegativeFloat = 1.0
     mask: NonNegativeFloat = 1.0
-    eikonal: NonNegativeFloat = 0.2
-    sparsity: NonNegativeFloat = 0.5
-    smoothness: NonNegativeFloat = 1.0
+    eikonal: NonNegativeFloat = 0.1
+    sparsity: NonNegativeFloat = 0.1
+    smoothness: NonNegativeFloat = 0.1
 
 
 class KeptShares(Settings):
     colour: Share = 0.9
-    normal: Share = 0.9
-    mask: Share = 0.99
+    normal: Share = 0.95
+    mask: Share = 0.995
 
 
 class NeusSettings(Settings):
@@ -30,7 +30,7 @@ class NeusSettings(Settings):
     finest: int = Field(96, ge=2)
     table_bits: int = Field(16, ge=4, le=24)
     width: PositiveInt = 32
-    learning_rate: PositiveFloat = 1e-2
+    learning_rate: PositiveFloat = 0.03
     max_cosine: float = Field(-0.1, ge=-1, le=0)
     view_weights: tuple[NonNegativeFloat, ...] = Field((1.0,) * 6, min_length=6, max_length=6)
     weights: LossWeights = LossWeights()
