@@ -36,7 +36,8 @@ def write_image(path: Path, pixels: Array) -> None:
 
 
 def to_bytes(pixels: Array) -> Array:
-    return np.rint(np.clip(pixels, 0, 1) * 255).astype(np.uint8)
+    rounded: Array = np.rint(np.clip(pixels, 0, 1) * 255).astype(np.uint8)
+    return rounded
 
 
 def to_floats(pixels: Array) -> Array:

@@ -52,10 +52,10 @@ def _animal(random: np.random.Generator) -> Parts:
         u(0.4, 0.6),
     )
     yield (_ball if u() < 0.6 else _box)((length, height, depth), (0, 0, 0)), 0
-    for x in SIDES:
+    for end in SIDES:
         for z in SIDES:
             tall = leg + height / 2
-            yield _post((thick, tall, thick), (0.26 * x * length, -tall / 2, 0.22 * z * depth)), 1
+            yield _post((thick, tall, thick), (0.26 * end * length, -tall / 2, 0.22 * z * depth)), 1
     x, y = 0.48 * length, u(0.15, 0.45) * height
     yield _solid(random, (head, head, head), (x, y, 0)), 2
     yield _post((0.2, 0.5, 0.2), (x, y + 0.5 * head, random.choice(SIDES) * 0.2 * head), taper=0.1), 3

@@ -53,7 +53,7 @@ class Camera:
         return points
 
     def pixel_centres(self) -> Array:
-        return np.stack(np.meshgrid(np.arange(self.width), np.arange(self.height)), -1) + 0.5
+        return np.stack(np.meshgrid(np.arange(0.5, self.width), np.arange(0.5, self.height)), -1)
 
     def rays(self) -> tuple[Array, Array]:
         """The origin and unit direction of each pixel's ray, height x width x 3."""
@@ -89,7 +89,8 @@ def look_at(position: ArrayLike, target: ArrayLike = (0, 0, 0)) -> Array:
 def orbit(azimuth: float, elevation: float, distance: float) -> Array:
     """A point on a sphere. Angles are in degrees; azimuth runs from +z towards +x."""
     a, e = np.radians([azimuth, elevation])
-    return distance * np.array([np.sin(a) * np.cos(e), np.sin(e), np.cos(a) * np.cos(e)])
+    point: Array = distance * np.array([np.sin(a) * np.cos(e), np.sin(e), np.cos(a) * np.cos(e)])
+    return point
 
 
 def six_view_rig(resolution: int) -> list[Camera]:

@@ -1,6 +1,7 @@
 """Triangle meshes: files, and surfaces of scalar fields."""
 
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import trimesh
@@ -24,7 +25,7 @@ def read_mesh(path: Path) -> Trimesh:
                 if not np.isfinite(part.vertices[part.faces]).all():
                     raise ViewbenchError(f"{path}: has NaN or infinite vertices")
                 parts.append(Trimesh(part.vertices, part.faces, process=False).apply_transform(transform))
-        mesh: Trimesh = trimesh.util.concatenate(parts) if parts else Trimesh()
+        mesh = cast(Trimesh, trimesh.util.concatenate(parts)) if parts else Trimesh()
     if not mesh.area > 0:
         raise ViewbenchError(f"{path}: the mesh is empty: it has no triangle with an area (or is Draco-compressed)")
     mesh.remove_unreferenced_vertices()

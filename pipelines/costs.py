@@ -15,7 +15,7 @@ from viewbench.pipelines.fanout import core_count
 INTERVAL = 0.5
 
 
-def hardware(accelerator: str) -> str:
+def hardware(accelerator: object) -> str:
     info = Path("/proc/cpuinfo")
     names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
     text = f"{core_count()} cores of {names[0].partition(': ')[2] if names else platform.machine()}"

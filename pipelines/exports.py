@@ -22,7 +22,7 @@ def export_objects(workspace: Path, size: int, out: Path) -> None:
     """Training and validation objects whole; of a test object, only its front view and the cameras."""
     truth = _made(workspace / layout.TRUTH, "pack")
     dataset, entries = read_manifest(workspace / layout.MANIFEST)
-    splits = {split: [entry.id for entry in entries if entry.split == split] for split in SPLITS}
+    splits = {str(split): [entry.id for entry in entries if entry.split == split] for split in SPLITS}
     write_record(out / "split.json", "split", {"dataset": dataset, "resolution": size, **splits})
     for entry in progress(entries, "exporting"):
         (folder := out / entry.split / entry.id).mkdir(parents=True, exist_ok=True)

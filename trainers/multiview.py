@@ -74,7 +74,7 @@ def train_stage(
         if task == "cross_domain":
             model.requires_grad_(False)
             model.add_cross_domain_attention()
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)
         return fit_network(
             model, partial(_loss, model), Examples(views, model, task, training, run), stage, training, run
         )

@@ -21,7 +21,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT
     a, b, c = QUINTIC
-    result = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    result: Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):
         gram = result @ result.mT
         result = torch.baddbmm(result, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), result, beta=a)
@@ -63,7 +63,8 @@ class Muon(torch.optim.Optimizer):
         with torch.enable_grad():
             loss = closure() if closure else None
         for group in self.param_groups:
-            by_shape, others = defaultdict(list), []
+            by_shape: dict[tuple[int, int], list[Tensor]] = defaultdict(list)
+            others: list[Tensor] = []
             for weight in (each for each in group["params"] if each.grad is not None):
                 shape = len(weight), weight[0].numel()
                 (by_shape[shape] if min(shape) >= LEAST_SIDE else others).append(weight)

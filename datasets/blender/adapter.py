@@ -4,12 +4,26 @@ import atexit
 import os
 import re
 import shutil
+import sys
 import tempfile
 from functools import cache
+from importlib import import_module
 
 from viewbench.core.errors import ViewbenchError
 
 SYSTEM_PACKAGES = "libx11-6 libxrender1 libxfixes3 libxi6 libxxf86vm1 libxkbcommon0 libsm6 libice6 libgl1"
+
+
+def _load(module: str) -> None:
+    try:
+        import_module(module)
+    except ImportError as error:
+        if library := re.search(r"lib[\w.+-]+\.so[\d.]*", str(error)):
+            raise ViewbenchError(
+                f"Blender needs the system library {library[0]}. On Debian or Ubuntu: "
+                f"sudo apt-get install {SYSTEM_PACKAGES}"
+            ) from error
+        raise
 
 
 @cache
@@ -18,16 +32,10 @@ def start() -> None:
     # Blender reports each sample of each frame on standard output.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.environ["OUTSIDE_OF_THE_INTERNAL_BLENDER_PYTHON_ENVIRONMENT_BUT_IN_RUN_SCRIPT"] = "1"
-    try:
-        import bpy
-        from blenderproc.api import renderer
-    except ImportError as error:
-        if library := re.search(r"lib[\w.+-]+\.so[\d.]*", str(error)):
-            raise ViewbenchError(
-                f"Blender needs the system library {library[0]}. On Debian or Ubuntu: "
-                f"sudo apt-get install {SYSTEM_PACKAGES}"
-            ) from error
-        raise
+    _load("bpy")
+    _load("blenderproc.api")
+    import bpy
+    from blenderproc.api import renderer
     from blenderproc.python.utility import Initializer
     from blenderproc.python.utility.Utility import Utility
 
@@ -37,3 +45,10 @@ def start() -> None:
     bpy.context.scene.render.engine = "CYCLES"
     renderer.set_render_devices(use_only_cpu=True)
     Initializer._Initializer.set_default_parameters()
+
+
+if __name__ == "__main__":  # the Makefile's check of the system libraries
+    try:
+        _load("bpy")
+    except ViewbenchError as error:
+        sys.exit(f"error: {error}")

@@ -86,7 +86,7 @@ class Features:
         for chunk in self.chunks():
             factor = np.concatenate([factor, (chunk - mean) / np.sqrt(self.count - 1)])
             if len(factor) > self.width:
-                factor = np.linalg.qr(factor, "r")
+                factor = np.asarray(np.linalg.qr(factor, "r"))
         return mean, factor
 
 

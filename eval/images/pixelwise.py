@@ -12,8 +12,8 @@ def psnr(picture: Array, truth: Array, rules: ImageRules, mask: Array | None) ->
     import torch
     from torchmetrics.functional.image import peak_signal_noise_ratio
 
-    pair = (torch.from_numpy(each if mask is None else each[mask]).double() for each in (picture, truth))
-    return min(peak_signal_noise_ratio(*pair, data_range=1.0).item(), rules.psnr_cap)
+    first, second = (torch.from_numpy(each if mask is None else each[mask]).double() for each in (picture, truth))
+    return min(peak_signal_noise_ratio(first, second, data_range=1.0).item(), rules.psnr_cap)
 
 
 def ssim(picture: Array, truth: Array, rules: ImageRules, mask: Array | None) -> float:

@@ -45,7 +45,7 @@ def sparsification(
     residuals: Array, uncertainty: Array, fractions: int = 100
 ) -> tuple[dict[str, float], dict[str, Array]]:
     """The `RANKING` metrics and their curves, from residuals with a last axis of channels."""
-    ranking, metrics, curves = Ranking(uncertainty, fractions), {}, {}
+    ranking, metrics, curves = Ranking(uncertainty, fractions), {}, dict[str, Array]()
     channel_mean = np.full(residuals.shape[-1], 1 / residuals.shape[-1], residuals.dtype)
     for name, errors, power in (("rmse", np.square(residuals), 0.5), ("mae", np.abs(residuals), 1)):
         curve, oracle = (each**power for each in ranking.curves(errors.reshape(-1, len(channel_mean)) @ channel_mean))

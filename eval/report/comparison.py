@@ -109,7 +109,7 @@ class Comparison:
 
     def curves(self, name: str) -> dict[str, Array]:
         """By method, a curve's mean over items and seeds."""
-        found = defaultdict(list)
+        found: dict[str, list[list[float]]] = defaultdict(list)
         for each in self.members:
             found[each.result.method] += [curves[name] for curves in each.result.curves.values() if name in curves]
         return {method: np.mean(curves, 0) for method, curves in found.items() if curves}

@@ -70,7 +70,7 @@ def _absorb(variant: list[Located], newcomers: list[Located]) -> bool:
 
 
 def merge(sources: list[list[Located]]) -> list[Located]:
-    """Pool a method's seeds and scenes, counting repeats once. Where sources differ on it, each is named for its own."""
+    """Pool a method's seeds and scenes, counting repeats once. Versions that differ are named by source."""
     variants: dict[tuple[str, str, str], list[list[Located]]] = defaultdict(list)
     for source in sources:
         methods = defaultdict(list)

@@ -63,8 +63,9 @@ def _caption(comparison: Comparison, kind: str, baseline: str | None) -> str:
     sizes = {len(column.items) for column in columns if column.samples is None} or {1}
     seeds = {values.shape[1] for column in columns for values in column.values.values()}
     protocols = ", ".join(sorted({column.protocol for column in columns}))
+    extent = f"{_count(sizes, word)}, {_count(seeds, 'seed')}"
     sentences = {
-        f"Preset {', '.join(comparison.presets)}; protocol {protocols}; {_count(sizes, word)}, {_count(seeds, 'seed')}.": True,
+        f"Preset {', '.join(comparison.presets)}; protocol {protocols}; {extent}.": True,
         f"Brackets: 95% bootstrap interval over {word}s.": max(sizes) > 1,
         "±: standard deviation over seeds.": max(seeds) > 1,
         f"*: differs from {baseline} in a paired t-test, p < {ALPHA}.": max(sizes) > 1 and baseline is not None,

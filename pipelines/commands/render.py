@@ -1,6 +1,7 @@
 """viewbench render"""
 
 import tempfile
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +16,7 @@ SOURCE = "source.json"
 
 
 def _render(
-    item: str, path: Path, out: Path, settings: RenderSettings, threads: int, source: dict[str, object]
+    item: str, path: Path, out: Path, settings: RenderSettings, threads: int, source: Mapping[str, object]
 ) -> None:
     """File by file, as one object's folder may hold another's. The record comes last, and marks it as whole."""
     with tempfile.TemporaryDirectory() as scratch:

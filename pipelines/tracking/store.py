@@ -20,7 +20,7 @@ KEY_TAG = "viewbench.key"
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Nested settings as MLflow's params."""
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in values.items():
         name = prefix + "".join(c if c.isalnum() or c in "_-." else "_" for c in str(key))
         flat |= flatten(value, f"{name}.") if isinstance(value, dict) and value else {name: str(value)}

@@ -1,0 +1,58 @@
+import socket
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from scipy.ndimage import gaussian_filter
+
+from viewbench.core.images import to_bytes, write_image
+from viewbench.datasets.sixview import SixViews
+from viewbench.geometry.cameras import six_view_rig
+from viewbench.geometry.raycast import first_hits
+
+REPOSITORY = Path(__file__).parents[1]
+
+
+def run(*command, cwd=None, ok=True):
+    done = subprocess.run([str(part) for part in command], cwd=cwd, capture_output=True, text=True)
+    assert (done.returncode == 0) == ok, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def photo(seed, height=40, width=48):
+    smooth = gaussian_filter(np.random.default_rng(seed).normal(size=(height, width, 3)), (2, 2, 0))
+    return to_bytes(0.5 + 1.5 * smooth)
+
+
+def noisy(picture, level, seed=0):
+    return to_bytes(picture / 255 + np.random.default_rng(seed).normal(0, level, picture.shape))
+
+
+def folder_of(path, pictures):
+    for name, picture in pictures.items():
+        write_image(path / f"{name}.png", picture)
+    return path
+
+
+def chiral():
+    """Three arms of different lengths, along +x, +y and +z: no turn makes it its mirror image."""
+    arms = [((0, 0, 0), size) for size in ((4, 1, 1), (1, 3, 1), (1, 1, 2))]
+    mesh = trimesh.boolean.union([trimesh.creation.box(bounds=bounds) for bounds in arms])
+    return mesh.apply_translation(-mesh.bounds.mean(0)).apply_scale(1 / np.linalg.norm(mesh.extents))
+
+
+def cast_views(mesh, size, colour=(0.8, 0.3, 0.1)):
+    """Six views by ray casting, with no Blender."""
+    hit, _, normals = first_hits(mesh, six_view_rig(size))
+    pixels = np.zeros((2, *hit.shape, 4))
+    pixels[0, hit] = np.column_stack([(normals + 1) / 2, np.ones(len(normals))])
+    pixels[1, hit] = (*colour, 1)
+    return SixViews(to_bytes(pixels))
