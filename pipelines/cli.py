@@ -73,7 +73,7 @@ def mesh(
     views: Annotated[Path, Argument(help="A six-view folder.")],
     out: Annotated[Path, Option(help="The .glb file to write.")],
     method: Annotated[Literal["neus"], Option(help="How to fuse the views.")] = "neus",
-    steps: Annotated[int, Option(min=1, help="Optimisation steps.")] = 1000,
+    steps: Annotated[int, Option(min=1, help="Optimisation steps.")] = 600,
     seed: Seed = 0,
     threads: Threads = 2,
     accelerator: Accelerator = "cpu",

@@ -1,12 +1,17 @@
+import csv
+import functools
+import re
 import socket
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import trimesh
+from ruamel.yaml import YAML
 from scipy.ndimage import gaussian_filter
 
 from viewbench.core.images import to_bytes, write_image
+from viewbench.core.settings import read_yaml
 from viewbench.datasets.sixview import SixViews
 from viewbench.geometry.cameras import six_view_rig
 from viewbench.geometry.raycast import first_hits
@@ -56,3 +61,22 @@ def cast_views(mesh, size, colour=(0.8, 0.3, 0.1)):
     pixels[0, hit] = np.column_stack([(normals + 1) / 2, np.ones(len(normals))])
     pixels[1, hit] = (*colour, 1)
     return SixViews(to_bytes(pixels))
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def set_params(workspace, changes):
+    """Change params.yaml by dotted keys."""
+    params = read_yaml(workspace / "params.yaml")
+    for path, value in changes.items():
+        *parents, key = path.split(".")
+        functools.reduce(dict.__getitem__, parents, params)[key] = value
+    YAML().dump(params, workspace / "params.yaml")
+
+
+def repro(workspace, *targets):
+    """The stages that really ran."""
+    return set(re.findall(r"Running stage '(.*)'", run("dvc", "repro", *targets, cwd=workspace).stdout))

@@ -77,8 +77,6 @@ def read_transforms(path: Path, held_out: bool | None = None) -> Capture:
     if not frames:
         raise ViewbenchError(f"{path}: none of its {len(missing)} frames has a photo ({some(missing, 2)})")
     if missing:
-        say(
-            f"{path}: {len(missing)} frames have no photo, and are left out: {', '.join(missing)}"
-        )
+        say(f"{path}: {len(missing)} frames have no photo, and are left out: {', '.join(missing)}")
     cloud = document.get("ply_file_path")
     return Capture(frames, _points(path.parent / cloud)) if cloud else Capture(frames)

@@ -52,7 +52,17 @@ def test_a_chiral_file_is_rendered_and_stored_unmirrored(place, suffix):
 
 
 def test_a_chiral_render_is_fused_unmirrored(place, tmp_path):
-    run("viewbench", "mesh", place / "views/cube/chiral glb", "--out", tmp_path / "fused.glb", "--method", "neus", "--steps", 200)
+    run(
+        "viewbench",
+        "mesh",
+        place / "views/cube/chiral glb",
+        "--out",
+        tmp_path / "fused.glb",
+        "--method",
+        "neus",
+        "--steps",
+        200,
+    )
     chiral().export(truth := tmp_path / "truth.glb")
     scores = score_meshes(tmp_path / "fused.glb", truth).metrics
     assert scores["chamfer"] < 0.012
@@ -70,7 +80,19 @@ def test_a_damaged_file_is_named_and_the_others_are_rendered(place, tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/broken.glb").write_bytes(b"glTF and no more")
     shutil.copy(place / "objects/cube.glb", tmp_path / "in")
-    done = run("viewbench", "render", tmp_path / "in", "--out", tmp_path / "out", "--resolution", 32, "--random-rotation", "--workers", 1, ok=False)
+    done = run(
+        "viewbench",
+        "render",
+        tmp_path / "in",
+        "--out",
+        tmp_path / "out",
+        "--resolution",
+        32,
+        "--random-rotation",
+        "--workers",
+        1,
+        ok=False,
+    )
     assert "broken.glb: cannot be read" in done.stderr
     turned = read_mesh(tmp_path / "out/cube/mesh.glb")
     assert turned.extents.max() > 0.6

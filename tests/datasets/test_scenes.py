@@ -24,7 +24,9 @@ def capture(request, tmp_path):
         blocks = [np.column_stack([-p[:, 1], p[:, 0], p[:, 2], p[:, 3], (80, 96, 100)]).ravel() for p in poses]
         np.save(tmp_path / "poses_bounds.npy", np.column_stack([blocks, [(2, 6)] * 9]))
     else:
-        frames = [{"file_path": f"./images/{i:02d}", "transform_matrix": opengl_pose(e).tolist()} for i, e in enumerate(EYES)]
+        frames = [
+            {"file_path": f"./images/{i:02d}", "transform_matrix": opengl_pose(e).tolist()} for i, e in enumerate(EYES)
+        ]
         document = {"camera_angle_x": 2 * np.arctan(24 / 50), "frames": frames[::-1]}
         (tmp_path / "transforms.json").write_text(json.dumps(document), encoding="utf-8-sig")
     return tmp_path
@@ -46,7 +48,9 @@ def test_a_written_scene_reads_back_the_same(capture, tmp_path_factory):
     assert [view.name for view in again.test] == ["00", "08"]
     for first, second in zip(scene.train + scene.test, again.train + again.test, strict=True):
         assert np.array_equal(first.rgba, second.rgba)
-        np.testing.assert_allclose(first.camera.project(scene.points[:5, :3])[0], second.camera.project(again.points[:5, :3])[0], atol=1e-3)
+        np.testing.assert_allclose(
+            first.camera.project(scene.points[:5, :3])[0], second.camera.project(again.points[:5, :3])[0], atol=1e-3
+        )
 
 
 def test_the_digest_follows_the_photos_and_nothing_else(capture):

@@ -32,7 +32,9 @@ def frechet_by_sqrtm(first, second):
 def test_the_frechet_distance_matches_a_matrix_square_root(count):
     random = np.random.default_rng(0)
     first, second = (random.normal(size=(count, 20)) @ random.normal(size=(20, 20)) + shift for shift in (0, 1))
-    assert distribution.frechet(spooled(first), spooled(second)) == pytest.approx(frechet_by_sqrtm(first, second), rel=1e-5)
+    assert distribution.frechet(spooled(first), spooled(second)) == pytest.approx(
+        frechet_by_sqrtm(first, second), rel=1e-5
+    )
     assert distribution.frechet(spooled(first), spooled(first)) == pytest.approx(0, abs=1e-8)
 
 
@@ -47,7 +49,10 @@ def test_kid_matches_its_definition():
 def sets(tmp_path):
     truths = {str(index): photo(index) for index in range(3)}
     levels = {"truth": 0, "near": 0.01, "far": 0.4}
-    return {name: folder_of(tmp_path / name, {k: noisy(p, level) for k, p in truths.items()}) for name, level in levels.items()}
+    return {
+        name: folder_of(tmp_path / name, {k: noisy(p, level) for k, p in truths.items()})
+        for name, level in levels.items()
+    }
 
 
 def test_distances_on_real_weights_grow_with_noise_and_show_their_count(sets):
@@ -65,8 +70,12 @@ def test_the_torchvision_features_are_those_of_torchvisions_own_network():
     network.fc = torch.nn.Identity()
     picture = torch.from_numpy(resize(photo(0), 299, 299)).permute(2, 0, 1)[None] / 255
     with torch.inference_mode():
-        expected = network(torchvision.transforms.functional.normalize(picture, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)))
-        torch.testing.assert_close(distribution.extractor("torchvision")(photo(0)[None]), expected, atol=1e-3, rtol=1e-3)
+        expected = network(
+            torchvision.transforms.functional.normalize(picture, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+        )
+        torch.testing.assert_close(
+            distribution.extractor("torchvision")(photo(0)[None]), expected, atol=1e-3, rtol=1e-3
+        )
 
 
 @pytest.fixture
@@ -77,7 +86,9 @@ def install(tmp_path, monkeypatch):
     def put(name, state):
         (path := tmp_path / f"hub/checkpoints/{name}.pth").parent.mkdir(parents=True, exist_ok=True)
         torch.save(state, path)
-        monkeypatch.setitem(WEIGHTS, name, TorchWeights((tmp_path / f"absent/{name}.pth").as_uri(), file_digest(path)[:8]))
+        monkeypatch.setitem(
+            WEIGHTS, name, TorchWeights((tmp_path / f"absent/{name}.pth").as_uri(), file_digest(path)[:8])
+        )
         return path
 
     yield put
@@ -99,8 +110,12 @@ def test_the_original_fid_matches_torchmetrics_on_a_checkpoint_of_its_layout(set
     path = install("original", blank.state_dict())
     reference = FrechetInceptionDistance(feature_extractor_weights_path=str(path), antialias=False)
     for level, real in ((0, True), (0.4, False)):
-        reference.update(torch.from_numpy(np.stack([noisy(photo(k), level) for k in range(3)])).permute(0, 3, 1, 2), real)
-    assert score_images(sets["far"], sets["truth"], metrics="fid").metrics["fid"] == pytest.approx(reference.compute().item(), rel=1e-3)
+        reference.update(
+            torch.from_numpy(np.stack([noisy(photo(k), level) for k in range(3)])).permute(0, 3, 1, 2), real
+        )
+    assert score_images(sets["far"], sets["truth"], metrics="fid").metrics["fid"] == pytest.approx(
+        reference.compute().item(), rel=1e-3
+    )
 
 
 def test_lpips_alex_matches_the_package_on_a_checkpoint_of_its_layout(sets, install):

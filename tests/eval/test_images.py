@@ -36,12 +36,16 @@ def test_psnr_and_ssim_match_scikit_image_picture_by_picture(pair):
     assert scores.metrics["psnr"] == pytest.approx(np.mean([item["psnr"] for item in scores.items]))
 
 
-@pytest.mark.parametrize(("protocol", "border"), [("inria-3dgs", "constant"), ("sgs", "mirror"), ("wonder3d", "mirror")])
+@pytest.mark.parametrize(
+    ("protocol", "border"), [("inria-3dgs", "constant"), ("sgs", "mirror"), ("wonder3d", "mirror")]
+)
 def test_other_protocols_treat_ssims_border_and_range_in_their_own_way(tmp_path, protocol, border):
     truth, pred = TRUTH["a"] // 2, PRED["a"] // 2
     x, y = truth / 255, pred / 255
     span = max(np.ptp(x), np.ptp(y)) if protocol == "wonder3d" else 1
-    mx, my, xx, yy, xy = (gaussian_filter(v, (1.5, 1.5, 0), mode=border, radius=(5, 5, 0)) for v in (x, y, x * x, y * y, x * y))
+    mx, my, xx, yy, xy = (
+        gaussian_filter(v, (1.5, 1.5, 0), mode=border, radius=(5, 5, 0)) for v in (x, y, x * x, y * y, x * y)
+    )
     c1, c2 = (0.01 * span) ** 2, (0.03 * span) ** 2
     expected = (2 * mx * my + c1) * (2 * (xy - mx * my) + c2) / ((mx**2 + my**2 + c1) * (xx + yy - mx**2 - my**2 + c2))
     folder_of(tmp_path, {"p": pred, "t": truth})
@@ -56,7 +60,9 @@ def test_lpips_matches_the_lpips_package_on_real_weights(pair):
     for block in reference.net.children():
         block.load_state_dict({name: weights[f"features.{name}"] for name in block.state_dict()})
     for protocol, signed in (("viewbench", True), ("inria-3dgs", False)):
-        methods = score_image_methods({"one": pair[0], "same": pair[1]}, pair[1], metrics="lpips_vgg", protocol=protocol)
+        methods = score_image_methods(
+            {"one": pair[0], "same": pair[1]}, pair[1], metrics="lpips_vgg", protocol=protocol
+        )
         assert methods["same"].metrics["lpips_vgg"] == 0
         for item in methods["one"].items:
             tensors = (torch.from_numpy(each[item["id"]]).permute(2, 0, 1)[None] / 255 for each in (PRED, TRUTH))
@@ -67,11 +73,15 @@ def test_masked_scores_see_the_inside_alone(tmp_path):
     mask = np.zeros((40, 48), np.uint8)
     mask[8:30, 10:35] = 1
     inside, spoilt = mask > 0, np.where(mask[..., None], PRED["a"], photo(9))
-    folder_of(tmp_path, {"p": PRED["a"], "spoilt": spoilt, "t": TRUTH["a"], "m": mask, "cut": np.dstack([spoilt, 255 * mask])})
+    folder_of(
+        tmp_path, {"p": PRED["a"], "spoilt": spoilt, "t": TRUTH["a"], "m": mask, "cut": np.dstack([spoilt, 255 * mask])}
+    )
     first = score_images(tmp_path / "p.png", tmp_path / "t.png", masks=tmp_path / "m.png")
     assert first.protocol == "viewbench-v1+masked"
     assert first.metrics["psnr"] == pytest.approx(peak_signal_noise_ratio(TRUTH["a"][inside], PRED["a"][inside]))
-    assert first.metrics == score_images(tmp_path / "spoilt.png", tmp_path / "t.png", masks=tmp_path / "cut.png").metrics
+    assert (
+        first.metrics == score_images(tmp_path / "spoilt.png", tmp_path / "t.png", masks=tmp_path / "cut.png").metrics
+    )
 
 
 def test_the_normal_angle_counts_the_surface_and_charges_for_misses(tmp_path):

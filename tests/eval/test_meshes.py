@@ -40,7 +40,8 @@ def test_surface_metrics_match_brute_force():
 
 
 @pytest.mark.parametrize(
-    ("protocol", "chamfer", "tolerance"), [("viewbench", 0.2 / 12**0.5, 0.005), ("pytorch3d", 0.08, 0.005), ("syncdreamer", 0.1, 0.03)]
+    ("protocol", "chamfer", "tolerance"),
+    [("viewbench", 0.2 / 12**0.5, 0.005), ("pytorch3d", 0.08, 0.005), ("syncdreamer", 0.1, 0.03)],
 )
 def test_concentric_spheres_in_each_protocols_units(score, protocol, chamfer, tolerance):
     metrics = score(icosphere(5, 0.8), icosphere(5), protocol=protocol, metrics="chamfer,volume_iou").metrics
@@ -91,7 +92,9 @@ def test_volume_iou_of_a_cavity_a_giant_and_a_sheet(score):
 @pytest.mark.parametrize("seed", range(3))
 def test_alignment_recovers_a_known_similarity(score, seed):
     random, transform = np.random.default_rng(seed), np.eye(4)
-    transform[:3] = np.column_stack([random.uniform(0.1, 10) * Rotation.random(rng=random).as_matrix(), random.normal(size=3)])
+    transform[:3] = np.column_stack(
+        [random.uniform(0.1, 10) * Rotation.random(rng=random).as_matrix(), random.normal(size=3)]
+    )
     scores = score(chiral().apply_transform(transform), chiral(), align=True, metrics="chamfer")
     np.testing.assert_allclose(np.array(scores.items[0]["transform"]) @ transform, np.eye(4), atol=2e-3)
     assert scores.metrics["chamfer"] < 1.05 * scores.metrics["chamfer_floor"]
@@ -121,7 +124,9 @@ def test_every_format_and_a_scene_with_node_transforms_score_alike(tmp_path):
     (truth := tmp_path / "truth").mkdir()
     scene, shift = trimesh.Scene(), trimesh.transformations.translation_matrix((1, 2, 3))
     scene.graph.update("parent", matrix=np.diag([2.0, 2, 2, 1]))
-    scene.add_geometry(chiral().apply_scale(0.5).apply_translation((-1, -2, -3)), parent_node_name="parent", transform=shift)
+    scene.add_geometry(
+        chiral().apply_scale(0.5).apply_translation((-1, -2, -3)), parent_node_name="parent", transform=shift
+    )
     scene.export(pred / "scene.glb")
     for name in ("o.obj", "p.ply", "s.STL"):
         chiral().export(pred / name, file_type=name[2:].lower())
@@ -132,7 +137,8 @@ def test_every_format_and_a_scene_with_node_transforms_score_alike(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("", "empty"), ("v 0 0 0\nv 1 0 0\nv 0 1 0\n", "empty"), ("v 0 0 0\nv 1 0 0\nv 0 nan 0\nf 1 2 3\n", "NaN")]
+    ("text", "message"),
+    [("", "empty"), ("v 0 0 0\nv 1 0 0\nv 0 1 0\n", "empty"), ("v 0 0 0\nv 1 0 0\nv 0 nan 0\nf 1 2 3\n", "NaN")],
 )
 def test_a_bad_mesh_is_named(tmp_path, text, message):
     (tmp_path / "bad.obj").write_text(text)

@@ -1,11 +1,10 @@
-import csv
 import os
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import folder_of, noisy, photo, run
+from helpers import folder_of, noisy, photo, rows_of, run
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.eval.benchmarks import splatting
@@ -25,7 +24,9 @@ def workspace(tmp_path_factory):
     truths = {scene: folder_of(folder / scene, {"view": photo(k)}) for k, scene in enumerate(SCENES)}
     for seed in (0, 1):
         for index, (method, level) in enumerate(NOISE.items()):
-            entries.append(Entry(Result("splatting", "toys & co", "smoke", method, seed, []), folder / f"{index}-{seed}"))
+            entries.append(
+                Entry(Result("splatting", "toys & co", "smoke", method, seed, []), folder / f"{index}-{seed}")
+            )
             for k, scene in enumerate(SCENES):
                 test = entries[-1].folder / scene / "test"
                 folder_of(test / "pred", {"view": noisy(photo(k), level * (1 + k), seed)})
@@ -38,17 +39,20 @@ def workspace(tmp_path_factory):
     return folder
 
 
-def rows_of(path):
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def test_tables_agree_with_the_rows_and_bold_only_the_real_lead(workspace):
     rows = rows_of(workspace / "reports/results.csv")
     assert list(rows[0]) == ["benchmark", "method", "dataset", "item", "seed", "metric", "value", "protocol"]
-    assert {row["method"] for row in rows} == {AWKWARD, "'=cmd()", "nearest photo", f"random ({AWKWARD})", f"edges ({AWKWARD})"}
+    assert {row["method"] for row in rows} == {
+        AWKWARD,
+        "'=cmd()",
+        "nearest photo",
+        f"random ({AWKWARD})",
+        f"edges ({AWKWARD})",
+    }
     for summary in rows_of(workspace / "reports/tables/splatting_pictures.csv"):
-        values = [float(r["value"]) for r in rows if (r["method"], r["metric"]) == (summary["method"], summary["metric"])]
+        values = [
+            float(r["value"]) for r in rows if (r["method"], r["metric"]) == (summary["method"], summary["metric"])
+        ]
         assert (float(summary["mean"]), len(values)) == (pytest.approx(np.mean(values)), 6)
         if summary["metric"] == "psnr":
             assert summary["leads"] == str(summary["method"] == AWKWARD)
@@ -70,7 +74,9 @@ def test_the_latex_compiles(workspace, tmp_path):
     if not run("sh", "-c", "kpsewhich booktabs.sty || true").stdout:
         pytest.skip("needs booktabs")
     tables = "\n".join(file.read_text() for file in sorted((workspace / "reports/tables").glob("*.tex")))
-    (tmp_path / "paper.tex").write_text(rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}")
+    (tmp_path / "paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
+    )
     run("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex", cwd=tmp_path)
     assert r"my\_net] \& 100\%" in tables
     assert (tmp_path / "paper.pdf").stat().st_size > 1000
@@ -105,12 +111,21 @@ def test_the_page_stands_alone_in_a_browser(workspace, tmp_path):
 
 def changed(located, source="other", only=None, **fields):
     def change(each):
-        return replace(each, source=source, result=replace(each.result, scores=[replace(s, **fields) for s in each.result.scores]))
+        return replace(
+            each, source=source, result=replace(each.result, scores=[replace(s, **fields) for s in each.result.scores])
+        )
 
     return [change(each) if only in (None, each.result.method) else each for each in located]
 
 
-@pytest.mark.parametrize(("fields", "message"), [({"protocol": "sgs-v1"}, "protocols differ"), ({"truth_sha256": "0"}, "item sets differ"), ({"item": "easy"}, "item sets differ")])
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"protocol": "sgs-v1"}, "protocols differ"),
+        ({"truth_sha256": "0"}, "item sets differ"),
+        ({"item": "easy"}, "item sets differ"),
+    ],
+)
 def test_a_column_refuses_a_mixture(workspace, tmp_path, fields, message):
     with pytest.raises(ViewbenchError, match=message):
         write_report(changed(read_workspace(workspace, "one"), only="=cmd()", **fields), tmp_path)

@@ -10,7 +10,9 @@ FIRST, SECOND = RANDOM.normal(size=(200, 3)), RANDOM.normal(0.1, size=(200, 4))
 
 def test_the_tests_match_scipy():
     assert paired_p(FIRST, SECOND) == pytest.approx(stats.ttest_rel(FIRST.mean(1), SECOND.mean(1)).pvalue)
-    assert seed_p(FIRST, SECOND) == pytest.approx(stats.ttest_ind(FIRST.mean(0), SECOND.mean(0), equal_var=False).pvalue)
+    assert seed_p(FIRST, SECOND) == pytest.approx(
+        stats.ttest_ind(FIRST.mean(0), SECOND.mean(0), equal_var=False).pvalue
+    )
 
 
 def test_the_interval_is_over_items_and_the_spread_over_seeds():

@@ -56,12 +56,28 @@ def test_nll_and_calibration_match_scipy():
 def folders(tmp_path):
     (tmp_path / "maps").mkdir()
     np.save(tmp_path / "maps/a.npy", np.square(noisy(photo(0), 0.1) / 255 - photo(0) / 255).mean(-1))
-    return folder_of(tmp_path / "p", {"a": noisy(photo(0), 0.1)}), folder_of(tmp_path / "t", {"a": photo(0)}), tmp_path / "maps"
+    return (
+        folder_of(tmp_path / "p", {"a": noisy(photo(0), 0.1)}),
+        folder_of(tmp_path / "t", {"a": photo(0)}),
+        tmp_path / "maps",
+    )
 
 
 def test_the_command_writes_the_curves(folders, tmp_path):
     pred, truth, maps = folders
-    run("viewbench", "score", "images", pred, truth, "--uncertainty", maps, "--metrics", "ause_rmse,nll", "--curves", tmp_path / "c")
+    run(
+        "viewbench",
+        "score",
+        "images",
+        pred,
+        truth,
+        "--uncertainty",
+        maps,
+        "--metrics",
+        "ause_rmse,nll",
+        "--curves",
+        tmp_path / "c",
+    )
     table = np.genfromtxt(tmp_path / "c/sparsification.csv", delimiter=",", names=True)
     np.testing.assert_allclose(table["rmse"], table["oracle_rmse"], atol=1e-6)
     assert {file.name for file in (tmp_path / "c").iterdir()} >= {"sparsification.pdf", "calibration.csv"}
@@ -77,7 +93,9 @@ def test_a_negative_map_is_a_ranking_but_no_deviation(folders):
         score_images(pred, truth, uncertainty=maps, metrics="nll")
 
 
-@pytest.mark.parametrize(("values", "message"), [(np.full((40, 48), np.inf), "NaN or infinite"), (np.ones((48, 40)), "its size")])
+@pytest.mark.parametrize(
+    ("values", "message"), [(np.full((40, 48), np.inf), "NaN or infinite"), (np.ones((48, 40)), "its size")]
+)
 def test_a_bad_map_is_named(folders, values, message):
     np.save(folders[2] / "a.npy", values)
     with pytest.raises(ViewbenchError, match=rf"a\.npy: .*{message}"):

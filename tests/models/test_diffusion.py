@@ -37,7 +37,11 @@ def test_min_snr_makes_the_three_targets_one_loss():
         diffusion = Diffusion(DiffusionSettings(prediction=prediction, snr_scale=1, min_snr=5))
         signal = diffusion.scheduler.alphas_cumprod[timesteps, None]
         implied = (diffusion.add_noise(clean, noise, timesteps) - signal.sqrt() * guess) / (1 - signal).sqrt()
-        output = {"sample": guess, "epsilon": implied, "v_prediction": signal.sqrt() * implied - (1 - signal).sqrt() * guess}
+        output = {
+            "sample": guess,
+            "epsilon": implied,
+            "v_prediction": signal.sqrt() * implied - (1 - signal).sqrt() * guess,
+        }
         losses.append(diffusion.loss(output[prediction], clean, noise, timesteps).item())
     assert losses == pytest.approx([losses[0]] * 3, rel=1e-3)
 

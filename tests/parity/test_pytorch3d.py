@@ -18,6 +18,8 @@ def test_chamfer_matches_pytorch3d(tmp_path, other):
     clouds = surfaces.sample(chiral(), 10_000, "truth"), surfaces.sample(other, 7000, "prediction")
     for index, cloud in enumerate(clouds):
         np.save(tmp_path / f"{index}.npy", cloud.points)
-    printed = run(PYTHON, Path(__file__).with_name("pytorch3d_chamfer.py"), tmp_path / "0.npy", tmp_path / "1.npy").stdout
+    printed = run(
+        PYTHON, Path(__file__).with_name("pytorch3d_chamfer.py"), tmp_path / "0.npy", tmp_path / "1.npy"
+    ).stdout
     ours = surfaces.compare(*clouds, mesh_rules("pytorch3d")[1])["chamfer"]
     assert ours == pytest.approx(float(printed.split()[0]), rel=1e-5)

@@ -30,14 +30,19 @@ def test_a_normal_counts_by_how_it_faces_its_camera():
 def test_a_plane_stops_the_light_at_its_depth():
     depths = torch.linspace(0, 2, 401)
     weights = interval_weights(0.5 * (1.3 - depths), 100.0)
-    assert (weights.sum().item(), (weights @ (depths[1:] + depths[:-1]) / 2).item()) == pytest.approx((1, 1.3), abs=1e-3)
+    assert (weights.sum().item(), (weights @ (depths[1:] + depths[:-1]) / 2).item()) == pytest.approx(
+        (1, 1.3), abs=1e-3
+    )
 
 
 def test_normals_recover_a_dent_that_no_outline_shows():
     dent = trimesh.creation.icosphere(3, 0.2).apply_translation((0, 0, 0.38))
     views = cast_views(trimesh.creation.box([0.55] * 3).difference(dent), 64)
     mesh = fuse(views, NeusSettings(steps=400, grid=64), Run(threads=2, show_progress=False))
-    fronts = [each.ray.intersects_location([[0.003, 0.002, 2]], [[0, 0, -1]])[0][:, 2].max() for each in (mesh, visual_hull(views.masks, views.cameras, 64))]
+    fronts = [
+        each.ray.intersects_location([[0.003, 0.002, 2]], [[0, 0, -1]])[0][:, 2].max()
+        for each in (mesh, visual_hull(views.masks, views.cameras, 64))
+    ]
     assert fronts == pytest.approx([0.18, 0.275], abs=0.035)
     assert mesh.is_volume
     linear = mesh.visual.vertex_attributes["color"][:, :3] / 255

@@ -108,7 +108,14 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, optimiser):
     train_stage(whole := fresh(), DATA, "switcher", schedule(7), training, RUN)
     with pytest.raises(InterruptedError):
         train_stage(fresh(), DATA, "switcher", schedule(7), training, replace(saving, log=fail))
-    train_stage(resumed := fresh(), DATA, "switcher", schedule(7), training, replace(saving, log=lambda step, _: steps.append(step)))
+    train_stage(
+        resumed := fresh(),
+        DATA,
+        "switcher",
+        schedule(7),
+        training,
+        replace(saving, log=lambda step, _: steps.append(step)),
+    )
     assert steps == [4, 5, 6, 7]
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), atol=0, rtol=0)
 

@@ -85,7 +85,17 @@ def test_a_run_resumed_in_either_phase_ends_where_an_unbroken_one_does(scene, tm
 
 def test_the_command_learns_a_scene_and_its_uncertainty_beats_random(scene, tmp_path):
     scene.write(tmp_path / "scene")
-    command = "viewbench", "splat", tmp_path / "scene", "--out", (out := tmp_path / "out"), "--method", "sgs", "--steps", 400
+    command = (
+        "viewbench",
+        "splat",
+        tmp_path / "scene",
+        "--out",
+        (out := tmp_path / "out"),
+        "--method",
+        "sgs",
+        "--steps",
+        400,
+    )
     table = {line[:20].strip(): line.split()[-5:] for line in run(*command).stdout.splitlines()}
     saved = json.loads((out / "metrics.json").read_text())
     assert saved["metrics"]["psnr"] > max(25, float(table["nearest photo"][0]) + 5)

@@ -1,0 +1,85 @@
+import re
+import shutil
+
+import pytest
+import torch
+import trimesh
+from helpers import REPOSITORY, repro, run, set_params
+
+from viewbench.core.errors import ViewbenchError
+from viewbench.core.files import write_text
+from viewbench.core.settings import read_yaml
+from viewbench.datasets.objects import read_manifest
+from viewbench.models.multiview import MultiViewModel
+from viewbench.pipelines.code_hash import closure
+from viewbench.pipelines.commands.init import overlay
+from viewbench.pipelines.params import Params, read_params
+
+
+def test_params_yaml_lists_every_setting():
+    assert read_params(REPOSITORY / "params.yaml").model_dump(mode="json") == read_yaml(REPOSITORY / "params.yaml")
+
+
+def test_the_paper_preset_is_valid_and_its_unet_has_stable_diffusions_size():
+    values = read_yaml(REPOSITORY / "params.yaml")
+    overlay(values, read_yaml(REPOSITORY / "pipelines/presets/paper.yaml"))
+    params = Params.parse(values, "paper")
+    with torch.device("meta"), pytest.MonkeyPatch.context() as patch:
+        patch.setattr("viewbench.models.multiview.Diffusion", lambda _: None)
+        model = MultiViewModel(params.multiview.model)
+    assert (len(model.blocks), params.scoring.distribution) == (16, ("fid",))
+    assert sum(weight.numel() for weight in model.unet.parameters()) == pytest.approx(860e6, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"splatting.train.stesp": 5}, "splatting.train: unknown setting 'stesp'; did you mean 'steps'"),
+        ({"fusion.steps": "many"}, "fusion.steps: input should be a valid integer"),
+        ({"multiview.stages.switcher.batch": 3, "multiview.training.devices": 2}, "switcher.batch must be a multiple"),
+        ({"splatting.scenes": {"a; rm -r b": None}}, "splatting.scenes.a; rm -r b: string should match"),
+        ({"scoring.mesh_protocol": "sgs"}, "rules for images only"),
+        ({"scoring.distribution": ["fdi"]}, "unknown metric 'fdi'"),
+        ({"outside.splatting": {"sgs": {"folder": "x"}}}, "another method is called 'sgs'"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, changes, message):
+    shutil.copy(REPOSITORY / "params.yaml", tmp_path)
+    set_params(tmp_path, changes)
+    with pytest.raises(ViewbenchError, match=re.escape(message)):
+        read_params(tmp_path / "params.yaml")
+
+
+def test_a_fingerprint_covers_lazy_and_relative_imports_and_libraries(tmp_path):
+    sources = {
+        "__init__": "",
+        "a": "def f():\n from . import b",
+        "b": "import numpy\nfrom p.c import x",
+        "c": "x = 1",
+        "d": "",
+    }
+    for name, text in sources.items():
+        write_text(tmp_path / f"p/{name}.py", text)
+    assert list(closure(tmp_path, "p.a")) == ["numpy", "p", "p.a", "p.b", "p.c"]
+
+
+def test_diffusion_and_splatting_stages_share_no_method_code():
+    train, splat = (closure(REPOSITORY / "src", f"viewbench.pipelines.stages.{name}") for name in ("train", "splat"))
+    assert not [name for name in train if "splat" in name or "mlflow" in name or ".eval" in name]
+    assert not [name for name in splat if "multiview" in name or "diffusers" in name]
+
+
+def test_a_workspace_follows_the_users_own_objects_and_refuses_to_start_twice(tmp_path):
+    (objects := tmp_path / "my objects").mkdir()
+    for index in range(3):
+        trimesh.creation.box((1, 2, 1 + index)).export(objects / f"box {index}.glb")
+    run("viewbench", "init", workspace := tmp_path / "w", "--objects", objects)
+    assert "analytics = false" in (workspace / ".dvc/config").read_text()
+    assert repro(workspace, "objects") == {"fingerprint", "objects"}
+    dataset, entries = read_manifest(workspace / "outputs/objects/objects.json")
+    assert (dataset, {entry.split for entry in entries} >= {"train", "test"}) == ("my objects", True)
+    trimesh.creation.icosphere().export(objects / "box 0.glb")
+    assert repro(workspace, "objects") == {"fingerprint", "objects"}
+    assert "exists already" in run("viewbench", "init", workspace, ok=False).stderr
+    assert "not a scene" in run("viewbench", "init", tmp_path / "other", "--scene", objects, ok=False).stderr
+    assert not (tmp_path / "other").exists()
