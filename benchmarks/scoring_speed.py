@@ -117,7 +117,7 @@ def five_methods(folder: Path) -> None:
 
 
 def memory(folder: Path) -> None:
-    script = "import resource; from viewbench.eval import score_images; score_images('a', 'truth'); print(resource.getrusage(0).ru_maxrss)"
+    script = "import resource, viewbench.eval as e; e.score_images('a', 'truth'); print(resource.getrusage(0)[2])"
     for count in (1000, 10_000):
         write_sets(place := folder / f"memory{count}", ["a"], count, 16)
         peak = int(subprocess.check_output([sys.executable, "-c", script], cwd=place))
@@ -128,9 +128,8 @@ def start_up(folder: Path) -> None:
     generate_object(5, 0).export(file := folder / "object.glb")
     for arguments in (["--help"], ["score", "mesh", file, file]):
         command = [Path(sys.executable).with_name("viewbench"), *arguments]
-        print(
-            f"viewbench {' '.join(map(str, arguments[:2]))}: {timed(lambda c=command: subprocess.check_output(c), 3)[1]:.2f} s"
-        )
+        seconds = timed(lambda c=command: subprocess.check_output(c), 3)[1]
+        print("viewbench", *arguments[:2], f"takes {seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -38,6 +38,7 @@ class Result:
     method: str
     seed: int
     stages: list[str]  # those that made the predictions
+    training_data: str = ""  # a hash, where one set of training data serves all items
     oracle: bool = False  # it has seen the truth, so it is shown and not ranked
     scores: list[Score] = field(default_factory=list)
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by item, then by name

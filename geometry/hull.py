@@ -11,9 +11,11 @@ from viewbench.geometry.meshes import grid_points, zero_surface
 
 def visual_hull(masks: Array, cameras: list[Camera], size: int = 128) -> Trimesh:
     """Carve a grid with soft masks, whose half level is the silhouette."""
-    points = grid_points(size, ORTHO_WIDTH / 2)
-    coverage = np.ones(points.shape[:3], np.float32)
+    points = grid_points(size, ORTHO_WIDTH / 2).reshape(-1, 3)
+    coverage = np.ones(len(points), np.float32)
     for mask, camera in zip(masks, cameras, strict=True):
-        rows_and_columns = np.moveaxis(camera.project(points)[0][..., ::-1] - 0.5, -1, 0)
-        coverage = np.minimum(coverage, map_coordinates(mask, rows_and_columns, order=1, mode="grid-constant"))
-    return zero_surface(0.5 - coverage, ORTHO_WIDTH / 2)
+        left = np.flatnonzero(coverage)
+        rows_and_columns = camera.project(points[left])[0].T[::-1] - 0.5
+        seen = map_coordinates(mask, rows_and_columns, order=1, mode="grid-constant")
+        coverage[left] = np.minimum(coverage[left], seen)
+    return zero_surface(0.5 - coverage.reshape(size, size, size), ORTHO_WIDTH / 2)

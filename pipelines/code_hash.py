@@ -53,7 +53,7 @@ _distributions = cache(packages_distributions)
 
 def closure(root: Path, module: str) -> dict[str, str]:
     """By name: the hash of each module under `root` that `module` needs, and the version of each library."""
-    found, seen, waiting, own = {}, set(), [module], module.partition(".")[0]
+    found, seen, waiting, own = dict[str, str](), set(), [module], module.partition(".")[0]
     while waiting:
         if (name := waiting.pop()) in seen:
             continue

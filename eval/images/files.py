@@ -74,7 +74,8 @@ def read_uncertainty(path: Path) -> Array:
         return array[..., 0] if array.shape[2] == 1 else array[..., :3].mean(-1)
     with reading(path, "an image"), Image.open(path) as image:
         if image.mode.startswith("I;16"):
-            return np.asarray(np.divide(image, 65535))
+            levels: Array = np.asarray(image) / 65535
+            return levels
     rgba = read_picture(path)
     if np.ptp(rgba[..., :3], axis=-1).any():
         raise ViewbenchError(f"{path}: is in colour, which has no order; save the uncertainty as .npy or in grey")

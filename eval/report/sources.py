@@ -29,7 +29,7 @@ class Located:
             digest(run.stage.partition("@")[0], run.code, {k: v for k, v in run.params.items() if k != "compute"})
             for run in self.runs
         }
-        return digest(self.result.preset, sorted(steps))
+        return digest(self.result.preset, self.result.training_data, sorted(steps))
 
 
 def read_workspace(folder: Path, name: str) -> list[Located]:

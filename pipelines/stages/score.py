@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from viewbench.core.files import atomic_folder, write_json
+from viewbench.core.files import atomic_folder, digest, write_json
 from viewbench.datasets.objects import read_manifest
 from viewbench.eval.benchmarks import image_to_3d, splatting
 from viewbench.eval.benchmarks.common import Entry, ScoringSettings
@@ -46,7 +46,9 @@ def _score(benchmark: str, entries: list[Entry], score: Callable[[Path], None]) 
 
 def score_image_to_3d(stage: Stage) -> None:
     settings, folder = stage.settings("scoring", ScoringSettings), partial(layout.predictions, "image_to_3d")
-    result, entries = partial(Result, "image_to_3d", read_manifest(layout.MANIFEST)[0], stage.value("preset")), []
+    dataset, objects = read_manifest(layout.MANIFEST)
+    training = digest([(each.id, each.sha256) for each in objects if each.split == "train"])
+    result, entries = partial(Result, "image_to_3d", dataset, stage.value("preset"), training_data=training), []
     for seed in stage.value("seeds"):
         views = [f"{kind}@{seed}" for kind in ("train_multiview", "train_switcher", "train_cross_domain", "sample")]
         entries += [

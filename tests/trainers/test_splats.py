@@ -37,7 +37,8 @@ def scene():
 def test_the_ssim_loss_is_inrias_ssim_and_its_gradient_is_right():
     truth, picture = (torch.from_numpy(each / np.float32(255)) for each in (photo(0), noisy(photo(0), 0.1)))
     expected = pixelwise.ssim(picture.numpy(), truth.numpy(), image_rules("inria-3dgs")[1], None)
-    assert (value := losses.ssim(picture.requires_grad_(), truth)).item() == pytest.approx(expected, abs=1e-5)
+    value = losses.ssim(picture.requires_grad_(), truth)
+    assert value.item() == pytest.approx(expected, abs=1e-5)
     gradient = torch.autograd.grad(value, picture)[0]
     step = 1e-3 * gradient.sign()
     change = losses.ssim(picture + step, truth) - losses.ssim(picture - step, truth)
