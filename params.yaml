@@ -65,7 +65,7 @@ multiview:
       learning_rate: 0.002
       final_rate_share: 0.5
     switcher:  # colour to the domain that the label names
-      steps: 2500
+      steps: 2200
       batch: 4
       accumulate: 1
       learning_rate: 0.002
@@ -77,12 +77,12 @@ multiview:
       learning_rate: 0.001
       final_rate_share: 0.02
   sampling:  # DDIM
-    steps: 5  # must divide 1000
+    steps: 4  # must divide 1000
     guidance: 1.0  # classifier-free; 1 is none
     eta: 0.0  # 0 is deterministic, and 1 adds DDPM's noise
 
 fusion:  # NeuS: six views to a mesh
-  steps: 200
+  steps: 150
   rays: 512  # for each step
   coarse_samples: 32  # on each ray, to find the surface
   samples: 12  # on each ray, near the surface

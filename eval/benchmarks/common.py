@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import field_validator
 
 from viewbench.core.files import digest
+from viewbench.core.seeds import unit_hash
 from viewbench.core.settings import Settings
 from viewbench.eval import protocols
 from viewbench.eval.catalogue import METRICS
@@ -17,7 +18,7 @@ from viewbench.eval.meshes.alignment import Frame
 from viewbench.eval.results import Result, Score
 from viewbench.eval.scores import Scores, choose
 
-FIRST_SHOWN, WORST_SHOWN = 6, 10
+DRAWN_SHOWN, WORST_SHOWN = 6, 10
 
 
 class ScoringSettings(Settings):
@@ -62,7 +63,11 @@ def rows(scores: Scores, item_of: Mapping[str, str], rename: Mapping[str, str] |
     return found
 
 
+def by_lot(names: Iterable[str]) -> list[str]:
+    return sorted(sorted(names, key=lambda name: unit_hash("example", name))[:DRAWN_SHOWN])
+
+
 def shown(quality: Iterable[tuple[str, float]]) -> list[str]:
-    """The examples to picture: the first by name, which nobody has picked, and the worst."""
+    """The examples to picture: some drawn by lot, and the worst."""
     values = dict(quality)
-    return sorted({*sorted(values)[:FIRST_SHOWN], *sorted(values, key=values.__getitem__)[:WORST_SHOWN]})
+    return sorted({*by_lot(values), *sorted(values, key=values.__getitem__)[:WORST_SHOWN]})

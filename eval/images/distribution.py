@@ -36,8 +36,7 @@ def extractor(network: str) -> Callable[[Array], Tensor]:
     name, size = TIMM_MODELS[network]
     with torch.device("meta"):
         model = timm.create_model(name, **({"dynamic_img_size": True} if network == "dinov2" else {}))
-    # Inception's auxiliary classifier is in the file, and not in the model.
-    model.load_state_dict({key: value for key, value in state.items() if "AuxLogits" not in key}, assign=True)
+    model.load_state_dict(state, assign=True)
     model.reset_classifier(0)
     model.eval().to(memory_format=torch.channels_last)
     mean, deviation = (255 * torch.tensor(model.pretrained_cfg[key]) for key in ("mean", "std"))

@@ -11,7 +11,7 @@ from viewbench.core.images import Array
 from viewbench.core.seeds import rng
 from viewbench.geometry.meshes import grid_points
 
-BATCH, MAX_BATCHES, ENOUGH_INSIDE = 2**16, 16, 8000
+BATCH, MAX_BATCHES, ENOUGH_INSIDE = 2**15, 32, 4000
 
 
 class Solid:

@@ -42,11 +42,8 @@ def latex(table: Table, label: str) -> str:
             found.append(line(rf"\tiny {_tex(parts[depth])}" if parts[depth:] else "" for parts in details))
         return found
 
-    # A long heading breaks at its first space or hyphen.
-    words = [
-        re.split(r"(?<=-)|(?<=\w{4}) (?=\w)", cell.text, maxsplit=1) if len(cell.text) > 12 else [cell.text]
-        for cell in table.header
-    ]
+    # A heading breaks before its last word.
+    words = [re.split(r"(?:(?<=\w\w-)| )(?=\w+(?: [↑↓])?$)", cell.text) for cell in table.header]
     tops = [line(_tex(parts[0]) if parts[1:] else "" for parts in words)] if max(map(len, words)) > 1 else []
     header = [Cell(parts[-1], cell.detail) for parts, cell in zip(words, table.header, strict=True)]
     return "\n".join(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from viewbench.eval.benchmarks.common import FIRST_SHOWN
+from viewbench.eval.benchmarks.common import by_lot
 from viewbench.eval.catalogue import METRICS
 from viewbench.eval.report.comparison import Comparison
 from viewbench.eval.report.tables import number
@@ -46,9 +46,9 @@ def exhibits(comparison: Comparison) -> list[Exhibit]:
 
 
 def sample_rows(all_exhibits: list[Exhibit]) -> list[dict[str, Path]]:
-    """The first examples by name: the truth, and the method that has the most to show."""
-    rows = []
-    for exhibit in sorted(all_exhibits, key=lambda exhibit: exhibit.name)[:FIRST_SHOWN]:
+    """Examples drawn by lot: the truth, and the method that has the most to show."""
+    rows, named = [], {exhibit.name: exhibit for exhibit in all_exhibits}
+    for exhibit in map(named.__getitem__, by_lot(named)):
         best = max(exhibit.rows, key=lambda row: len(row.panels))
         truth = {"input": exhibit.truth.get("input"), "truth": exhibit.truth["colour"]}
         panels = {

@@ -29,9 +29,9 @@ class Table:
 
 
 def number(metric: str, value: float) -> str:
-    """With the metric's usual digits, unless those would show a small value as 0."""
-    digits = METRICS[metric].digits
-    return f"{value:.1e}" if 0 < abs(value) < 10 ** (1 - digits) and digits > 3 else f"{value:.{digits}f}"
+    """With the metric's usual digits, which are too few for a squared Chamfer distance."""
+    tiny = metric.startswith("chamfer") and 0 < value < 0.001
+    return f"{value:.2e}" if tiny else f"{value:z.{METRICS[metric].digits}f}"
 
 
 def _heading(column: Column) -> Cell:

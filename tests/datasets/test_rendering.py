@@ -11,7 +11,6 @@ from PIL import Image
 from viewbench.datasets.packed import mirror
 from viewbench.datasets.sixview import DEPTH_UNIT, SixViews, view_path
 from viewbench.eval import score_meshes
-from viewbench.geometry.cameras import VIEWS
 from viewbench.geometry.meshes import coloured, read_mesh
 
 SIZE = 64
@@ -47,7 +46,7 @@ def test_a_cubes_size_depth_and_colour(place):
 @pytest.mark.parametrize("suffix", ["glb", "obj", "ply", "STL"])
 def test_a_chiral_file_is_rendered_and_stored_unmirrored(place, suffix):
     folder = place / f"views/cube/chiral {suffix}"
-    assert np.abs(SixViews.read(folder).masks - cast_views(chiral(), SIZE).masks).mean() < 0.008
+    assert ((SixViews.read(folder).masks > 0.5) != cast_views(chiral(), SIZE).masks).mean() < 0.004
     np.testing.assert_allclose(read_mesh(folder / "mesh.glb").center_mass, chiral().center_mass, atol=1e-5)
 
 
@@ -96,7 +95,7 @@ def test_a_damaged_file_is_named_and_the_others_are_rendered(place, tmp_path):
     assert "broken.glb: cannot be read" in done.stderr
     turned = read_mesh(tmp_path / "out/cube/mesh.glb")
     assert turned.extents.max() > 0.6
-    assert np.abs(SixViews.read(tmp_path / "out/cube").masks - cast_views(turned, 32).masks).mean() < 0.02
+    assert ((SixViews.read(tmp_path / "out/cube").masks > 0.5) != cast_views(turned, 32).masks).mean() < 0.01
 
 
 def test_the_mirror_augmentation_gives_the_views_of_the_mirrored_object():
@@ -113,5 +112,6 @@ def test_views_drawn_on_white_are_cut_out_even_if_the_object_is_white():
 
 def test_real_generated_views_without_masks_are_read(real_data):
     masks = SixViews.read(real_data / "sixview/turtle").masks > 0.5
-    assert (masks[VIEWS.index("back"), :, ::-1] == masks[0]).mean() > 0.97
+    assert masks[:, 95:125, 110:160].all()  # the shell
+    assert not masks[:, :50].any()
     assert 0.05 < masks.mean() < 0.5

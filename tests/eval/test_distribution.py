@@ -65,7 +65,7 @@ def test_distances_on_real_weights_grow_with_noise_and_show_their_count(sets):
 
 
 def test_the_torchvision_features_are_those_of_torchvisions_own_network():
-    network = torchvision.models.inception_v3(transform_input=True, init_weights=False).eval()
+    network = torchvision.models.inception_v3(transform_input=True, aux_logits=False, init_weights=False).eval()
     network.load_state_dict(WEIGHTS["torchvision"].load())
     network.fc = torch.nn.Identity()
     picture = torch.from_numpy(resize(photo(0), 299, 299)).permute(2, 0, 1)[None] / 255

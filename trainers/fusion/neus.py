@@ -10,8 +10,9 @@ from torch import Tensor
 from trimesh import Trimesh
 
 from viewbench.core.errors import ViewbenchError
+from viewbench.core.images import Array
 from viewbench.datasets.sixview import SixViews
-from viewbench.geometry.cameras import ORTHO_WIDTH, VIEWS
+from viewbench.geometry.cameras import ORTHO_WIDTH, VIEWS, Camera
 from viewbench.geometry.meshes import coloured, grid_points, zero_surface
 from viewbench.models.fields.hashgrid import HashGrid
 from viewbench.models.fields.surface import SurfaceField
@@ -36,10 +37,21 @@ def geometry_weights(normals: Tensor, directions: Tensor, max_cosine: float) -> 
     return torch.where(cosine < max_cosine, cosine.abs().exp(), 0)
 
 
+def views_against(masks: Array, cameras: list[Camera], size: int) -> Array:
+    """For each point of the grid, the number of views in which it falls on the background."""
+    points, count = grid_points(size, BOUND), np.zeros((size,) * 3, np.uint8)
+    for mask, camera in zip(masks, cameras, strict=True):
+        for plane, votes in zip(points, count, strict=True):
+            pixels = camera.project(plane)[0].astype(int).clip(0, len(mask) - 1)
+            votes += ~mask[pixels[..., 1], pixels[..., 0]]
+    return count
+
+
 class NeusFusion:
     def __init__(self, views: SixViews, settings: NeusSettings, run: Run) -> None:
         self.settings, self.run = settings, run
-        masks = views.masks
+        # A generated mask fades out over a blurred edge. Fitting that fade would fill the space around it with fog.
+        masks = np.clip(0.5 + 2 * (views.masks - 0.5), 0, 1)
         if empty := [view for view, mask in zip(VIEWS, masks, strict=True) if not (mask > 0.5).any()]:
             raise ViewbenchError(f"{run.label}: the mask is empty in {', '.join(empty)}")
         origins, directions = map(np.stack, zip(*(camera.rays() for camera in views.cameras), strict=True))
@@ -48,6 +60,7 @@ class NeusFusion:
         self.pixels = [torch.tensor(column, dtype=torch.float32, device=run.device).flatten(0, 2) for column in columns]
         # Most of a picture is background, so three rays in four go on or near the object.
         near = binary_dilation(masks > 0.5, np.ones((1, 3, 3), bool), iterations=max(1, views.size // 32))
+        self.outlines = near, views.cameras
         self.near = torch.tensor(np.flatnonzero(near))
 
         grid = HashGrid(settings.levels, settings.coarsest, settings.finest, settings.table_bits)
@@ -121,7 +134,9 @@ class NeusFusion:
         points = torch.from_numpy(grid_points(self.settings.grid, 1)).to(self.run.device)
         # No ray has looked outside the unit sphere.
         field = torch.stack([torch.maximum(self.field(plane)[0], plane.norm(dim=-1) - 1) for plane in points])
-        surface = zero_surface(field.cpu().numpy(), BOUND)
+        # Outlier dropping can overlook a stray blob, which lies outside the outlines of several views.
+        stray = views_against(*self.outlines, self.settings.grid) >= 2
+        surface = zero_surface(np.where(stray, np.abs(values := field.cpu().numpy()), values), BOUND)
         _, gradients, features = self.field.probe(points.new_tensor(surface.vertices / BOUND))
         colours = self.field.colour(features, F.normalize(gradients, dim=-1))
         return coloured(surface.vertices, surface.faces, colours.cpu().numpy())
