@@ -43,9 +43,9 @@ multiview:
       prediction: sample  # or epsilon, v_prediction
       min_snr: null  # the gamma of min-SNR loss weights; null weighs all timesteps alike
   training:
-    devices: 2  # on each node: GPUs, or CPU processes
+    devices: 1  # on each node: GPUs, or CPU processes
     nodes: 1
-    strategy: ddp  # or auto, which is DDP when there are several devices
+    strategy: auto  # or ddp; auto is DDP when there are several devices
     precision: 32-true  # or bf16-mixed
     optimiser: muon  # or adamw; muon leaves the vectors to AdamW
     warmup_steps: 30
@@ -65,7 +65,7 @@ multiview:
       learning_rate: 0.002
       final_rate_share: 0.5
     switcher:  # colour to the domain that the label names
-      steps: 2200
+      steps: 2600
       batch: 4
       accumulate: 1
       learning_rate: 0.002

@@ -18,6 +18,7 @@ multiview:
     diffusion: {schedule: stable_diffusion, snr_scale: 1.0, scale_input: false, prediction: epsilon, min_snr: 5.0}
   training:
     devices: 8
+    strategy: ddp
     precision: bf16-mixed
     optimiser: adamw
     warmup_steps: 100

@@ -4,7 +4,7 @@ objects: {count: 14, test_share: 0.15, validation_share: 0.1}
 render: {resolution: 32, samples: 4}
 multiview:
   model: {resolution: 32, fold: 3, widths: [32, 32], attention: [false, true], token_width: 16}
-  training: {devices: 1, strategy: auto, warmup_steps: 5}
+  training: {warmup_steps: 5}
   stages:
     multiview: {steps: 20, batch: 2}
     switcher: {steps: 40, batch: 2}

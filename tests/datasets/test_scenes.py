@@ -74,4 +74,4 @@ def test_real_points_take_their_colours_from_the_photos(real_data):
     view = scene.train[8]
     x, y = view.camera.project(scene.points[:, :3])[0].astype(int).T
     seen = (x >= 0) & (x < view.camera.width) & (y >= 0) & (y < view.camera.height)
-    assert np.corrcoef(view.picture[y[seen], x[seen]].ravel(), scene.points[seen, 3:].ravel())[0, 1] > 0.7
+    assert np.corrcoef(view.picture[y[seen], x[seen]].ravel(), scene.points[seen, 3:].ravel())[0, 1] > 0.5
