@@ -7,6 +7,7 @@ from typing import Any
 
 from viewbench.core.errors import reading
 from viewbench.core.files import read_record, write_record
+from viewbench.eval.catalogue import METRICS
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,17 @@ class Result:
     method: str
     seed: int
     stages: list[str]  # those that made the predictions
-    training_data: str = ""  # a hash, where one set of training data serves all items
+    origin: str = ""  # a hash of what, besides its stages, tells this version of the method from another
     oracle: bool = False  # it has seen the truth, so it is shown and not ranked
     scores: list[Score] = field(default_factory=list)
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by item, then by name
     examples: list[Example] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: dict[str, list[str]] = field(default_factory=dict)  # by table
+
+    @property
+    def sample_counts(self) -> dict[str, float]:
+        sets = [score for score in self.scores if METRICS[score.metric].enough_samples]
+        return {f"{score.metric}_samples": int(score.item.removeprefix("all:")) for score in sets}
 
     @property
     def means(self) -> dict[str, float]:

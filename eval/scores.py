@@ -36,6 +36,8 @@ class Scores:
         for name in self.metrics:
             if (enough := METRICS[name].enough_samples) is not None:
                 metrics |= {f"{name}_samples": self.n, f"{name}_too_few": self.n < enough}
+            elif (count := sum(name in item for item in self.items)) < self.n:
+                metrics[f"{name}_samples"] = count
         return {"protocol": self.protocol, "n": self.n, "metrics": metrics, "items": self.items}
 
 

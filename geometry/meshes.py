@@ -1,35 +1,14 @@
-"""Triangle meshes: files, and surfaces of scalar fields."""
+"""Make and write triangle meshes, such as the surfaces of scalar fields."""
 
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import trimesh
 from trimesh import Trimesh
 
-from viewbench.core.errors import ViewbenchError, reading
+from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import atomic
 from viewbench.core.images import Array, to_bytes
-
-MESH_SUFFIXES = frozenset({".glb", ".gltf", ".obj", ".ply", ".stl"})
-
-
-def read_mesh(path: Path) -> Trimesh:
-    """All the triangles of a file, with its node transforms applied and without its materials."""
-    with reading(path, "a mesh"):
-        scene = trimesh.load_scene(path, process=False, skip_materials=True)
-        parts = []
-        for node in scene.graph.nodes_geometry:
-            transform, name = scene.graph[node]
-            if isinstance(part := scene.geometry[name], Trimesh) and len(part.faces):
-                if not np.isfinite(part.vertices[part.faces]).all():
-                    raise ViewbenchError(f"{path}: has NaN or infinite vertices")
-                parts.append(Trimesh(part.vertices, part.faces, process=False).apply_transform(transform))
-        mesh = cast(Trimesh, trimesh.util.concatenate(parts)) if parts else Trimesh()
-    if not mesh.area > 0:
-        raise ViewbenchError(f"{path}: the mesh is empty: it has no triangle with an area (or is Draco-compressed)")
-    mesh.remove_unreferenced_vertices()
-    return mesh
 
 
 def write_mesh(path: Path, mesh: Trimesh) -> None:

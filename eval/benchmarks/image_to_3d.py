@@ -16,7 +16,7 @@ from viewbench.eval.protocols import image_rules
 from viewbench.eval.results import Example
 from viewbench.eval.scores import Scores, files_of
 from viewbench.geometry.cameras import VIEWS
-from viewbench.geometry.meshes import MESH_SUFFIXES, read_mesh
+from viewbench.geometry.mesh_files import MESH_SUFFIXES, read_mesh
 
 NOVEL_VIEWS = VIEWS[1:]
 
@@ -95,5 +95,7 @@ def score(entries: list[Entry], truth: Path, settings: ScoringSettings, pictures
         for by_folder, item_of, rename in parts:
             if (scores := by_folder.get(str(entry.folder))) is not None:
                 entry.result.scores.extend(rows(scores, item_of, rename))
-                entry.result.notes.extend(scores.notes)
+                # The table's heading marks a set that is too small.
+                notes = [note for note in scores.notes if not note.startswith(settings.distribution)]
+                entry.result.notes.setdefault("meshes" if by_folder is meshes else "pictures", []).extend(notes)
     _add_examples(entries, truth, meshes, pictures)

@@ -52,7 +52,7 @@ def _add_examples(entries: list[Entry], scene: str, truth: Path, scored: Mapping
             pictures = {"colour": picture, "error": panels.error_map(picture, true)}
             if (test / "uncertainty").is_dir():
                 file = match(test / "uncertainty", only, SUFFIXES, "uncertainty map", [])[view]
-                pictures["uncertainty"] = panels.uncertainty_map(read_uncertainty(file))
+                pictures["uncertainty"] = panels.uncertainty_map(read_uncertainty(file)[0])
             files = panels.save(out, {"colour": true}), panels.save(out, pictures)
             entry.result.examples.append(Example(f"{scene}/{view}", metric, values[str(entry.folder)][view], *files))
 
@@ -76,11 +76,11 @@ def score(entries: list[Entry], truths: Mapping[str, Path], settings: ScoringSet
                 result = entry.result
                 if trivial is not None:
                     blank = replace(
-                        result, method=f"{trivial} ({result.method})", scores=[], curves={}, examples=[], notes=[]
+                        result, method=f"{trivial} ({result.method})", scores=[], curves={}, examples=[], notes={}
                     )
                     result = added.setdefault((blank.method, blank.seed), replace(entry, result=blank)).result
                 result.scores.extend(rows(scores, {item["id"]: scene for item in scores.items}))
-                result.notes.extend(f"{scene}: {note}" for note in scores.notes)
+                result.notes.setdefault("pictures", []).extend(f"{scene}: {note}" for note in scores.notes)
                 if scores.curves:
                     result.curves[scene] = scores.curves
         _add_examples(

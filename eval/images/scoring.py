@@ -82,23 +82,30 @@ class _Method:
     """One method's files, and its scores so far."""
 
     def __init__(
-        self, prediction: Prediction, truths: Mapping[str, Path], label: str, rules: ImageRules, names: list[str]
+        self,
+        prediction: Prediction,
+        truths: Mapping[str, Path],
+        label: str,
+        rules: ImageRules,
+        names: list[str],
+        named_by_user: bool,
     ) -> None:
+        self.named_by_user, self.on_other_background = named_by_user, list[str]()
         self.rules, self.scores, self.curves = rules, Scores(label), dict[str, Array]()
         self.files = match(prediction.pictures, truths, SUFFIXES, "prediction", self.scores.notes)
         self.names = [name for name in names if prediction.uncertainty is not None or name not in OF_MAPS]
         self.maps = {}
-        if prediction.uncertainty is not None and set(names) & set(OF_MAPS):
+        if prediction.uncertainty is not None:
             self.maps = match(prediction.uncertainty, truths, SUFFIXES, "uncertainty map", self.scores.notes)
 
     def _score_map(self, truth: _Truth, rgb: Array) -> dict[str, Any]:
-        spread = read_uncertainty(path := self.maps[truth.id])
+        spread, floats = read_uncertainty(path := self.maps[truth.id])
         _check_size(path, spread, truth.path, truth.rgb)
         residuals = rgb - truth.rgb
         if truth.mask is not None:
             residuals, spread = residuals[truth.mask], spread[truth.mask]
         values, curves = uncertainty.sparsification(residuals, spread, self.rules.fractions)
-        if set(self.names) & set(uncertainty.PROBABILISTIC) and spread.min() >= 0:
+        if set(self.names) & set(uncertainty.PROBABILISTIC) and spread.min() >= 0 and (floats or self.named_by_user):
             more_values, more_curves = uncertainty.likelihood(residuals, spread)
             values, curves = values | more_values, curves | more_curves
         for name, curve in curves.items():
@@ -110,6 +117,8 @@ class _Method:
         rgba = read_picture(path := self.files[truth.id])
         _check_size(path, rgba, truth.path, truth.rgba)
         rgb = flatten(rgba, self.rules, truth.mask)
+        if (empty := truth.rgba[..., 3] == 0).any() and np.median(np.abs(rgb[empty] - self.rules.background)) > 0.2:
+            self.on_other_background.append(truth.id)
         measures: dict[str, Callable[[], float]] = {
             "psnr": lambda: pixelwise.psnr(rgb, truth.rgb, self.rules, truth.mask),
             "ssim": lambda: pixelwise.ssim(rgb, truth.rgb, self.rules, truth.mask),
@@ -123,16 +132,22 @@ class _Method:
         self.scores.items.append({"id": truth.id, **values, "pred_sha256": file_digest(path), **truth.hashes})
         return rgb
 
-    def finish(self, named_by_user: bool) -> None:
+    def finish(self) -> None:
         scores = self.scores
         asked = [name for name in uncertainty.PROBABILISTIC if name in self.names]
         if negative := [item["id"] for item in scores.items if asked and asked[0] not in item]:
-            cause = f"{' and '.join(asked)} read a map as a standard deviation, but {self.maps[negative[0]]} is below 0"
-            if named_by_user:
+            flaw = "is below 0" if self.named_by_user else "is below 0, or not stored as floats"
+            cause = f"{' and '.join(asked)} read a map as a standard deviation, but {negative[0]}'s {flaw}"
+            if self.named_by_user:
                 raise ViewbenchError(cause)
             scores.notes.append(f"left out: {cause}")
             scores.items = [{key: value for key, value in item.items() if key not in asked} for item in scores.items]
             self.curves.pop("coverage", None)
+        if self.on_other_background:
+            scores.notes.append(
+                f"the protocol lays the truth over the grey level {self.rules.background:g}, "
+                f"but these predictions seem to have another background: {some(self.on_other_background)}"
+            )
         if capped := [item["id"] for item in scores.items if item.get("psnr") == self.rules.psnr_cap]:
             scores.notes.append(
                 f"psnr counts as {self.rules.psnr_cap:g} dB for {len(capped)} of {scores.n} pictures, "
@@ -196,10 +211,10 @@ def score_image_methods(
         raise ViewbenchError(f"{needy[0]} compares sets of pictures, and there is only one: {some(truths)}")
     mask_files = {} if masks is None else match(masks, truths, SUFFIXES, "mask", [])
     label += "+masked" * bool(mask_files)
-    methods = {name: _Method(each, truths, label, rules, names) for name, each in given.items()}
+    methods = {name: _Method(each, truths, label, rules, names, metrics is not None) for name, each in given.items()}
     _stream(_batches(truths, mask_files, rules, set(names)), list(methods.values()), rules, names)
     for method in methods.values():
-        method.finish(metrics is not None)
+        method.finish()
         method.scores.metrics = {name: method.scores.metrics[name] for name in names if name in method.scores.metrics}
     return {name: method.scores for name, method in methods.items()}
 

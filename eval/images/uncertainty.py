@@ -22,6 +22,16 @@ def _sums_below(values: Array, ends: Array) -> Array:
     return sums
 
 
+def _argsort(values: Array) -> Array:
+    """For float32, sorting each value's bits with its index packed beside them is several times faster."""
+    if values.dtype != np.float32:
+        return values.argsort()
+    bits, packed = values.view(np.int32), np.empty((len(values), 2), "<i4")
+    packed[:, 0], packed[:, 1] = np.arange(len(values), dtype=np.int32), bits ^ (bits >> 31 & 0x7FFFFFFF)
+    packed.view("<i8").ravel().sort()
+    return packed[:, 0].astype(np.intp)
+
+
 class Ranking:
     """Pixels in order of uncertainty. Where a cut falls among equal ones, each is kept in equal part."""
 
@@ -29,16 +39,17 @@ class Ranking:
         count = uncertainty.size
         self.kept = np.maximum(count - np.rint(np.arange(fractions) * count / fractions).astype(int), 1)
         flat = uncertainty.ravel()
-        self.order = flat.argsort()
-        ranked = flat[self.order]
+        self.order = _argsort(flat)
+        ranked = flat.take(self.order, mode="clip")
         self.ties = np.stack([np.searchsorted(ranked, ranked[self.kept - 1], side) for side in ("left", "right")])
 
     def curves(self, errors: Array) -> tuple[Array, Array]:
         """The mean error that is left as the most uncertain pixels are dropped, and as the worst ones are."""
         flat, (first, last) = errors.ravel(), self.ties
-        before, through = _sums_below(flat[self.order], self.ties)
+        before, through = _sums_below(flat.take(self.order, mode="clip"), self.ties)
         sums = before + (through - before) * (self.kept - first) / (last - first)
-        return sums / self.kept, _sums_below(np.sort(flat), self.kept) / self.kept
+        by_error = np.sort(flat.view(f"i{flat.itemsize}")).view(flat.dtype)  # errors are not negative
+        return sums / self.kept, _sums_below(by_error, self.kept) / self.kept
 
 
 def sparsification(

@@ -1,4 +1,4 @@
-"""Frames: the one that a method declares, the one that a mesh seems to be in, and the best fit of one to another."""
+"""Frames: the one that a method declares, and the best fit of one to another."""
 
 import itertools
 import re
@@ -19,6 +19,7 @@ ALL_AXES = [
     for order in itertools.permutations("xyz")
     for signs in itertools.product(("", "-"), repeat=3)
 ]
+CUBE_TURNS = Rotation.create_group("O").as_matrix()
 FINALISTS = 4
 
 
@@ -46,7 +47,7 @@ def _affine(linear: Array, shift: Array) -> Array:
     return np.block([[linear, shift[:, None]], [np.zeros(3), 1]])
 
 
-class _Pair:
+class Pair:
     """Samples of a prediction and its truth. A fit is judged and refined from both sides, so it cannot shrink."""
 
     def __init__(self, prediction: Trimesh, truth: Trimesh, count: int) -> None:
@@ -58,6 +59,11 @@ class _Pair:
         """The transform that turns the prediction, and gives it the truth's centre and spread."""
         linear = turn * self.true_radius / self.radius
         return _affine(linear, self.true_centre - linear @ self.centre)
+
+    def turns_by_shape(self) -> Array:
+        """The turns that lay the prediction's principal axes along the truth's."""
+        turns: Array = _principal_axes(self.target) @ CUBE_TURNS @ _principal_axes(self.source).T
+        return turns
 
     def matches(self, transform: Array, count: int) -> tuple[Array, Array, Array]:
         """Pairs of nearest points, in the truth's frame, and a normal for each."""
@@ -99,31 +105,8 @@ def _principal_axes(cloud: Cloud) -> Array:
 
 def align(prediction: Trimesh, truth: Trimesh) -> Array:
     """The similarity transform, without a mirror, that best lays the prediction on the truth."""
-    pair, turns = _Pair(prediction, truth, 20_000), Rotation.create_group("O").as_matrix()
-    by_shape = _principal_axes(pair.target) @ turns @ _principal_axes(pair.source).T
-    starts = [np.eye(4), *map(pair.start, (*turns, *by_shape))]
+    pair = Pair(prediction, truth, 20_000)
+    starts = [np.eye(4), *map(pair.start, (*CUBE_TURNS, *pair.turns_by_shape()))]
     rough = sorted((pair.refine(start, 150, 6) for start in starts), key=lambda each: pair.gap(each, 400))
     fine = [pair.refine(each, 2000, 15) for each in rough[:FINALISTS]]
     return min([np.eye(4), *fine], key=lambda each: pair.gap(each, 10_000))
-
-
-def frame_warning(prediction: Trimesh, truth: Trimesh, declared: Frame) -> str | None:
-    """Say so if the prediction is far off in size or place, or would fit three times as well in another frame."""
-    pair = _Pair(prediction, truth, 5000)
-    size, offset = pair.radius / pair.true_radius, np.linalg.norm(pair.centre - pair.true_centre) / pair.true_radius
-    gaps = {axes: pair.gap(pair.start(Frame(axes=axes).matrix[:3, :3]), 100) for axes in ALL_AXES}
-    best = min(gaps, key=gaps.__getitem__)
-    # Of frames that fit about equally, as for a symmetric shape, the plainest is meant.
-    plain = [axes for axes in ("x,y,z", "x,z,-y", best) if gaps[axes] < 1.3 * gaps[best]][0]  # noqa: RUF015
-    if 3 * gaps[best] > pair.gap(np.eye(4), 200) and 1 / 2.5 < size < 2.5 and offset < 2:
-        return None
-    wanted = Frame(axes=plain).matrix @ declared.matrix / declared.scale
-    axes = next(each for each in ALL_AXES if np.allclose(Frame(axes=each).matrix[:3, :3], wanted[:3, :3]))
-    moved = np.linalg.norm(pair.start(Frame(axes=plain).matrix[:3, :3])[:3, 3]) > 0.1 * pair.true_radius
-    signs = {
-        f"it fits best with the axes {axes}": plain != "x,y,z",
-        f"it is {size:.3g} times the truth's size": abs(np.log(size)) > 0.05,
-        "its origin is elsewhere": moved,
-    }
-    found = ", and ".join(sign for sign, seen in signs.items() if seen)
-    return f"seems to be in another frame: {found}; declare its axes and scale, or use alignment" if found else None

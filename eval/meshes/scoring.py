@@ -1,5 +1,6 @@
 """Score meshes. Each truth is read and sampled once for all methods."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,18 +15,26 @@ from viewbench.core.progress import progress
 from viewbench.eval import protocols
 from viewbench.eval.meshes import alignment, surfaces
 from viewbench.eval.meshes.alignment import Frame
+from viewbench.eval.meshes.frame_check import FrameCheck, check_frame, frame_note
 from viewbench.eval.meshes.volumes import Solid, grid_iou, sampled_iou
 from viewbench.eval.protocols import MeshRules
 from viewbench.eval.scores import Scores, Source, choose, files_of, match
-from viewbench.geometry.meshes import MESH_SUFFIXES, read_mesh
+from viewbench.geometry.mesh_files import MESH_SUFFIXES, read_mesh
 
 OF_SURFACES = ("chamfer", "fscore", "normal_consistency")
 MESH_METRICS = (*OF_SURFACES, "volume_iou")
 
 
+def _read(path: Path) -> tuple[Trimesh, str]:
+    """A .gltf keeps its geometry in other files, so its hash is of the triangles."""
+    mesh = read_mesh(path)
+    gltf = path.suffix.lower() == ".gltf"
+    return mesh, hashlib.sha256(mesh.triangles.tobytes()).hexdigest() if gltf else file_digest(path)
+
+
 class _Truth:
     def __init__(self, path: Path, rules: MeshRules) -> None:
-        self.path, self.rules, self.sha256, mesh = path, rules, file_digest(path), read_mesh(path)
+        self.path, self.rules, (mesh, self.sha256) = path, rules, _read(path)
         unit = {"diagonal": np.linalg.norm(mesh.extents), "longest_side": mesh.extents.max(), "none": 1.0}[rules.unit]
         self.to_units = np.eye(4)
         self.to_units[:3] = np.column_stack([np.eye(3), -mesh.bounds.mean(0)]) / unit
@@ -52,15 +61,19 @@ class _Truth:
     def solid(self) -> Solid:
         return Solid(self.mesh)
 
-    def score(self, path: Path, frame: Frame, align: bool, names: list[str]) -> dict[str, Any]:
-        mesh = read_mesh(path).apply_transform(self.to_units @ frame.matrix)
+    def score(
+        self, path: Path, frame: Frame, align: bool, names: list[str]
+    ) -> tuple[dict[str, Any], FrameCheck | None]:
+        mesh, sha256 = _read(path)
+        mesh.apply_transform(self.to_units @ frame.matrix)
         values: dict[str, Any] = {}
-        remarks: dict[str, Any] = {"pred_sha256": file_digest(path), "truth_sha256": self.sha256}
-        if align:
+        remarks: dict[str, Any] = {"pred_sha256": sha256, "truth_sha256": self.sha256}
+        check = None if align else check_frame(mesh, self.mesh, frame)
+        if check is None:
             mesh.apply_transform(fit := alignment.align(mesh, self.mesh))
             remarks["transform"] = (np.linalg.inv(self.to_units) @ fit @ self.to_units @ frame.matrix).tolist()
-        elif warning := alignment.frame_warning(mesh, self.mesh, frame):
-            remarks["note"] = warning
+        elif check.note:
+            remarks["note"] = check.note
         if set(names) & set(OF_SURFACES):
             values |= surfaces.compare(self._points(mesh, "prediction", path), self.cloud, self.rules)
         if "chamfer" in names:
@@ -69,7 +82,7 @@ class _Truth:
             values["volume_iou"] = (sampled_iou if self.rules.volume == "sampled" else grid_iou)(
                 Solid(mesh), self.solid
             )
-        return {name: values[name] for name in names if values[name] is not None} | remarks
+        return {name: values[name] for name in names if values[name] is not None} | remarks, check
 
 
 def score_mesh_methods(
@@ -91,16 +104,18 @@ def score_mesh_methods(
     files = {
         key: match(each, truths, MESH_SUFFIXES, "prediction", results[key].notes) for key, each in predictions.items()
     }
+    frames = {method: (frames or {}).get(method, Frame()) for method in predictions}
+    checks: dict[str, dict[str, FrameCheck]] = {method: {} for method in predictions}
     for item, path in progress(truths.items(), "scoring meshes"):
         reference = _Truth(path, rules)
         for method, scores in results.items():
-            frame = (frames or {}).get(method, Frame())
-            scores.items.append({"id": item, **reference.score(files[method][item], frame, align, names)})
-    for scores in results.values():
+            values, check = reference.score(files[method][item], frames[method], align, names)
+            scores.items.append({"id": item, **values})
+            checks[method] |= {item: check} if check else {}
+    for method, scores in results.items():
         scores.average(names)
-        if warned := [item for item in scores.items if "note" in item]:
-            others = f" (so do {some(item['id'] for item in warned[1:])})" if warned[1:] else ""
-            scores.notes.append(f"{warned[0]['id']} {warned[0]['note']}{others}")
+        if note := frame_note(checks[method], frames[method]):
+            scores.notes.append(note)
         if "volume_iou" in names and (flat := [item["id"] for item in scores.items if "volume_iou" not in item]):
             scores.notes.append(
                 f"volume_iou is over {scores.n - len(flat)} of {scores.n} items, "

@@ -4,6 +4,8 @@ from functools import cached_property
 
 import igl
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.stats import qmc
 from trimesh import Trimesh
 
@@ -28,6 +30,22 @@ class Solid:
             flipped = (faces != self.faces).any(1)
             backwards = np.bincount(patches, np.where(flipped, 1, -1) * welded.area_faces)[patches] > 0
             self.faces = np.where(backwards[:, None], faces[:, ::-1], faces)
+        self._turn_parts_outwards(np.array(welded.edges_unique), np.array(welded.edges_unique_inverse))
+
+    def _turn_parts_outwards(self, edges: Array, edge_uses: Array) -> None:
+        """A closed part that is inside out would cancel what it crosses. One wholly inside the rest is a cavity."""
+        count, parts = connected_components(coo_array((np.ones(len(edges)), edges.T), (len(self.vertices),) * 2), False)
+        if count == 1 or not len(self.faces):
+            return
+        owners = parts[self.faces[:, 0]]
+        volumes = np.bincount(owners, np.linalg.det(self.vertices[self.faces] - self.bounds.mean(0)), count)
+        inverted = volumes * np.sign(volumes.sum() or 1) < 0
+        inverted[parts[edges[np.bincount(edge_uses) % 2 == 1, 0]]] = False  # an open part has no volume to go by
+        if inverted.any() and not inverted[owners].all():
+            corners = np.flatnonzero(inverted[parts])
+            winding = igl.fast_winding_number(self.vertices, self.faces[~inverted[owners]], self.vertices[corners])
+            crossing = np.bincount(parts[corners], np.abs(winding) < 0.75, count) > 0
+            self.faces = np.where(crossing[owners, None], self.faces[:, ::-1], self.faces)
 
     def contains(self, points: Array) -> Array:
         inside: Array = ((points >= self.bounds[0]) & (points <= self.bounds[1])).all(1)

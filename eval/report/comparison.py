@@ -38,7 +38,7 @@ class Column:
     def p_value(self, method: str, baseline: str | None) -> float | None:
         if baseline is None or baseline == method or baseline not in self.values or not METRICS[self.metric].better:
             return None
-        return statistics.paired_p(self.values[method], self.values[baseline])
+        return statistics.p_value(self.values[method], self.values[baseline])
 
     def leader(self, unranked: set[str]) -> str | None:
         """The method that really leads every other, if one does."""
@@ -75,7 +75,8 @@ class Comparison:
     def __init__(self, members: list[Located]) -> None:
         self.members, results = members, [each.result for each in members]
         self.benchmark, self.dataset = results[0].benchmark, results[0].dataset
-        self.presets = sorted({result.preset for result in results})
+        self.preset_of = {result.method: result.preset for result in results}
+        self.presets = sorted(set(self.preset_of.values()))
         self.oracles = {result.method for result in results if result.oracle}
         self.methods = list(dict.fromkeys(result.method for result in results))
         runs: dict[str, dict[tuple[str, int], dict[str, Score]]] = defaultdict(lambda: defaultdict(dict))
@@ -98,6 +99,13 @@ class Comparison:
         """The first wanted method that stands in the table, from whichever source."""
         present = self.methods_in(table)
         return next((m for name in wanted for m in present if m == name or m.startswith(f"{name} [")), None)
+
+    def notes(self, table: str) -> list[str]:
+        methods: dict[str, dict[str, None]] = defaultdict(dict)
+        for each in self.members:
+            for note in each.result.notes.get(table, ()):
+                methods[note][each.result.method] = None
+        return [f"Note on {', '.join(names)}: {note}." for note, names in methods.items()]
 
     def cost(self, method: str) -> tuple[float, int] | None:
         """Seconds for one seed, from training to the last prediction, and the peak memory of any stage."""

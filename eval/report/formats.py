@@ -7,6 +7,10 @@ from pathlib import Path
 
 from viewbench.eval.report.tables import Cell, Table
 
+SYMBOLS = (
+    "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu mu nu xi pi rho sigma tau phi chi psi omega "
+    "Gamma Delta Theta Lambda Pi Sigma Phi Psi Omega geq leq approx infty times rightarrow"
+)
 LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: f"\\ensuremath{{{character}}}" for character in "<>|"},
@@ -15,6 +19,10 @@ LATEX = {
     "^": r"\textasciicircum{}",
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
+    **{
+        letter: f"$\\{name}$"
+        for letter, name in zip("αβγδεζηθκλμµνξπρστφχψωΓΔΘΛΠΣΦΨΩ≥≤≈∞×→", SYMBOLS.split(), strict=True)
+    },
     "↑": r"$\uparrow$",
     "↓": r"$\downarrow$",
     "±": r"$\pm$",
@@ -28,7 +36,7 @@ def _tex(text: str) -> str:
 
 
 def latex(table: Table, label: str) -> str:
-    """Needs booktabs alone. Small print goes on lines of its own, to keep the columns narrow."""
+    """Needs booktabs; with graphicx, a wide table shrinks to fit. Small print goes on lines of its own, to keep the columns narrow."""
 
     def line(texts: Iterable[str]) -> str:
         # The braces keep a leading [ or * from being read as part of the line break before it.
@@ -52,6 +60,7 @@ def latex(table: Table, label: str) -> str:
             r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
             rf"\caption{{{_tex(table.title)}. {_tex(table.caption)}}}",
             rf"\label{{tab:{label}}}",
+            r"\setbox2\hbox\bgroup%",
             rf"\begin{{tabular}}{{l{'c' * (len(header) - 1)}}}",
             r"\toprule",
             *tops,
@@ -59,7 +68,9 @@ def latex(table: Table, label: str) -> str:
             r"\midrule",
             *(each for row in table.rows for each in lines(row)),
             r"\bottomrule",
-            r"\end{tabular}",
+            r"\end{tabular}\egroup",
+            r"\ifdim\wd2>\linewidth\ifdefined\resizebox\setbox2\hbox{\resizebox{\linewidth}{!}{\copy2}}\fi\fi",
+            r"\makebox[\linewidth]{\box2}",
             "\\end{table*}\n",
         ]
     )

@@ -18,7 +18,6 @@ class Section:
     name: str
     title: str
     tables: list[tuple[Table, Table]]  # a summary, and its first metric by item
-    notes: list[str]
     figures: dict[str, Path]
     exhibits: list[Exhibit]
 

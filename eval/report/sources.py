@@ -29,7 +29,7 @@ class Located:
             digest(run.stage.partition("@")[0], run.code, {k: v for k, v in run.params.items() if k != "compute"})
             for run in self.runs
         }
-        return digest(self.result.preset, self.result.training_data, sorted(steps))
+        return digest(self.result.preset, self.result.origin, sorted(steps))
 
 
 def read_workspace(folder: Path, name: str) -> list[Located]:
@@ -59,7 +59,8 @@ def _absorb(variant: list[Located], newcomers: list[Located]) -> bool:
         and math.isclose(new.value, old.value, rel_tol=1e-4, abs_tol=1e-7)
         for new, old in repeats
     )
-    if not agree or variant[0].recipe != newcomers[0].recipe:
+    nothing_new = len(repeats) == sum(len(each.result.scores) for each in newcomers)
+    if not agree or not (nothing_new or variant[0].recipe == newcomers[0].recipe):
         return False
     for each in newcomers:
         seed, result = each.result.seed, each.result

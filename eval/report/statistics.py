@@ -15,7 +15,7 @@ RESAMPLES = 10_000
 @dataclass(frozen=True)
 class Summary:
     mean: float
-    interval: tuple[float, float] | None  # 95%, by a percentile bootstrap over the items
+    interval: tuple[float, float] | None  # 95%, by an expanded percentile bootstrap over the items
     spread: float | None  # the standard deviation of the seeds' means
 
 
@@ -23,7 +23,10 @@ def summarise(values: Array) -> Summary:
     items, seeds, interval = values.mean(1), values.mean(0), None
     if len(items) > 1:
         options = {"n_resamples": RESAMPLES, "batch": 500, "method": "percentile", "rng": rng("bootstrap")}
-        low, high = stats.bootstrap((items,), np.mean, **options).confidence_interval
+        # Plain percentiles are too narrow for few items. Hesterberg's expansion makes them as wide as a t interval.
+        reach = np.sqrt(len(items) / (len(items) - 1)) * stats.t.isf(ALPHA / 2, len(items) - 1)
+        level = min(1 - 2 * stats.norm.sf(reach), 1 - 2 / RESAMPLES)
+        low, high = stats.bootstrap((items,), np.mean, confidence_level=level, **options).confidence_interval
         interval = float(low), float(high)
     return Summary(float(items.mean()), interval, float(seeds.std(ddof=1)) if len(seeds) > 1 else None)
 
@@ -50,7 +53,11 @@ def seed_p(first: Array, second: Array) -> float | None:
     return _t_test(first.mean() - second.mean(), [(v.mean(0).var(ddof=1), v.shape[1]) for v in (first, second)])
 
 
+def p_value(first: Array, second: Array) -> float | None:
+    """The larger p of the tests that the data allow: a difference must show over items, and over seeds."""
+    return max((p for p in (paired_p(first, second), seed_p(first, second)) if p is not None), default=None)
+
+
 def leads(first: Array, second: Array) -> bool:
-    """Whether `first` is higher, by at least one test, and by every test that the data allow."""
-    tests = [p for p in (paired_p(first, second), seed_p(first, second)) if p is not None]
-    return bool(first.mean() > second.mean() and tests and max(tests) < ALPHA)
+    p = p_value(first, second)
+    return bool(first.mean() > second.mean() and p is not None and p < ALPHA)

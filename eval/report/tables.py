@@ -10,6 +10,7 @@ from viewbench.eval.report.comparison import Column, Comparison
 from viewbench.eval.report.statistics import ALPHA
 
 KINDS = ("pictures", "meshes", "uncertainty")
+FEW_ITEMS = 6
 ITEM_WORDS = {"image_to_3d": "object", "splatting": "scene"}
 
 
@@ -34,8 +35,9 @@ def number(metric: str, value: float) -> str:
     return f"{value:.2e}" if tiny else f"{value:z.{METRICS[metric].digits}f}"
 
 
-def _heading(column: Column) -> Cell:
-    metric, count = METRICS[column.metric], column.samples
+def _heading(column: Column, items: int) -> Cell:
+    metric = METRICS[column.metric]
+    count = column.samples or (len(column.items) if len(column.items) < items else None)
     return Cell(f"{metric.label} {metric.arrow}".strip(), "" if count is None else f"n = {count}{'†' * column.too_few}")
 
 
@@ -64,18 +66,22 @@ def _caption(comparison: Comparison, kind: str, baseline: str | None) -> str:
     seeds = {values.shape[1] for column in columns for values in column.values.values()}
     protocols = ", ".join(sorted({column.protocol for column in columns}))
     extent = f"{_count(sizes, word)}, {_count(seeds, 'seed')}"
+    tests = [f"a paired t-test over {word}s"] * (max(sizes) > 1) + ["Welch's test over seeds"] * (max(seeds) > 1)
     sentences = {
         f"Preset {', '.join(comparison.presets)}; protocol {protocols}; {extent}.": True,
         f"Brackets: 95% bootstrap interval over {word}s.": max(sizes) > 1,
+        f"With so few {word}s it covers less than that.": 1 < min(sizes) < FEW_ITEMS,
         "±: standard deviation over seeds.": max(seeds) > 1,
-        f"*: differs from {baseline} in a paired t-test, p < {ALPHA}.": max(sizes) > 1 and baseline is not None,
-        "Bold: a significant lead over every other method.": max(sizes) > 1 or max(seeds) > 1,
+        f"*: differs from {baseline}; bold: leads every other method.": bool(tests) and baseline is not None,
+        "Bold: leads every other method.": bool(tests) and baseline is None,
+        f"A mark needs p < {ALPHA} in {' and '.join(tests)}.": bool(tests),
+        "One seed compares these runs, and not what other seeds would give.": max(sizes) > 1 and min(seeds) == 1,
         f"One {word} and one seed allow no test, so nothing is bold.": max(sizes) == 1 == max(seeds),
         "†: too few samples to compare with figures from other counts.": any(column.too_few for column in columns),
         "‡: uses the truth, and is not ranked.": bool(comparison.oracles & set(comparison.methods_in(kind))),
         "Time and memory cover all of a method's stages, for one seed.": True,
     }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+    return " ".join([*filter(sentences.get, sentences), *comparison.notes(kind)])
 
 
 def summary_table(comparison: Comparison, kind: str, baselines: Sequence[str]) -> Table:
@@ -83,13 +89,21 @@ def summary_table(comparison: Comparison, kind: str, baselines: Sequence[str]) -
     leaders = [column.leader(comparison.oracles) for column in columns]
     rows = [
         [
-            Cell(method + "‡" * (method in comparison.oracles)),
+            Cell(
+                method + "‡" * (method in comparison.oracles),
+                comparison.preset_of[method] * (len(comparison.presets) > 1),
+            ),
             *(_cell(column, method, baseline, leader) for column, leader in zip(columns, leaders, strict=True)),
             *_costs(comparison.cost(method)),
         ]
         for method in comparison.methods_in(kind)
     ]
-    header = [Cell("Method"), *map(_heading, columns), Cell("Time", "s"), Cell("Memory", "GB")]
+    header = [
+        Cell("Method"),
+        *(_heading(each, max(len(c.items) for c in columns)) for each in columns),
+        Cell("Time", "s"),
+        Cell("Memory", "GB"),
+    ]
     return Table(f"{comparison.title}: {kind}", _caption(comparison, kind, baseline), header, rows)
 
 

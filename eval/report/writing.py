@@ -3,7 +3,6 @@
 import re
 import shutil
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -90,12 +89,7 @@ def _write_section(comparison: Comparison, name: str, baselines: Sequence[str], 
         formats.write_csv(out / f"tables/{name}_{kind}.csv", SUMMARY, _summary_rows(comparison, kind, baselines))
     if exhibits := gallery.exhibits(comparison):
         figures.sample_grid(out / f"figures/{name}_samples", gallery.sample_rows(exhibits))
-    notes: dict[str, dict[str, None]] = defaultdict(dict)
-    for each in comparison.members:
-        for note in each.result.notes:
-            notes[note][each.result.method] = None
-    sentences = [f"{', '.join(methods)}: {note}" for note, methods in notes.items()]
-    return Section(name, comparison.title, pairs, sentences, _write_figures(comparison, name, out), exhibits)
+    return Section(name, comparison.title, pairs, _write_figures(comparison, name, out), exhibits)
 
 
 def _write_rows(located: list[Located], out: Path) -> None:

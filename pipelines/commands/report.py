@@ -43,5 +43,8 @@ def make_report(workspaces: list[Path], experiments: list[str], baselines: list[
         sources += [_read_experiment(name, Path(scratch, str(index))) for index, name in enumerate(experiments)]
         tables = write_report(merge(sources), out, baselines)
     for table in tables:
-        print_table(table.title, [[cell.text for cell in row] for row in (table.header, *table.rows)])
+        rows = [[cell.text for cell in table.header], [cell.detail for cell in table.header]]
+        rows += [[f"{row[0].text} {row[0].detail}", *(cell.text for cell in row[1:])] for row in table.rows]
+        print_table(f"{table.title}. {table.caption.partition('. ')[0]}.", rows)
     print(f"Wrote {out / 'index.html'}, with tables, figures and results.csv beside it")
+    print("* differs from the baseline, † too few samples, ‡ uses the truth; the page has intervals and notes")

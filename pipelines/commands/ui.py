@@ -20,7 +20,10 @@ def serve(workspace: Path, port: int) -> None:
     if store.served:
         print(f"The runs are at {store.address}")
         return
-    print(f"MLflow is starting at http://127.0.0.1:{port}; stop it with Ctrl-C", flush=True)
+    print(
+        f"MLflow is starting at http://127.0.0.1:{port}/#/experiments (runs are under Model training); stop it with Ctrl-C",
+        flush=True,
+    )
     # Through the environment, a database's password stays out of the process list.
     settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--no-serve-artifacts"]

@@ -26,7 +26,8 @@ def _outside(stage: Stage, benchmark: str, result: Callable[..., Result], seed: 
             layout.predictions(benchmark, "_outside", name, seed),
             Frame(axes=method.axes, scale=method.scale),
         )
-        yield Entry(result(method.label or name, seed, stages), folder, frame)
+        origin = {"origin": digest(str(Path(method.folder).expanduser().resolve()))} if method.folder else {}
+        yield Entry(result(method.label or name, seed, stages, **origin), folder, frame)
 
 
 def _score(benchmark: str, entries: list[Entry], score: Callable[[Path], None]) -> None:
@@ -36,7 +37,7 @@ def _score(benchmark: str, entries: list[Entry], score: Callable[[Path], None]) 
         write_results(out / "results.json", [entry.result for entry in entries])
     values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
-        for metric, mean in entry.result.means.items():
+        for metric, mean in (entry.result.means | entry.result.sample_counts).items():
             values[entry.result.method][metric].append(mean)
     means = {
         method: {metric: round(fmean(seeds), 6) for metric, seeds in own.items()} for method, own in values.items()
@@ -48,7 +49,7 @@ def score_image_to_3d(stage: Stage) -> None:
     settings, folder = stage.settings("scoring", ScoringSettings), partial(layout.predictions, "image_to_3d")
     dataset, objects = read_manifest(layout.MANIFEST)
     training = digest([(each.id, each.sha256) for each in objects if each.split == "train"])
-    result, entries = partial(Result, "image_to_3d", dataset, stage.value("preset"), training_data=training), []
+    result, entries = partial(Result, "image_to_3d", dataset, stage.value("preset"), origin=training), []
     for seed in stage.value("seeds"):
         views = [f"{kind}@{seed}" for kind in ("train_multiview", "train_switcher", "train_cross_domain", "sample")]
         entries += [

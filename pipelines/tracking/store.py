@@ -13,9 +13,11 @@ from urllib.parse import quote, urlsplit
 from filelock import FileLock
 
 from viewbench.core.errors import ViewbenchError
+from viewbench.core.files import digest
 from viewbench.pipelines.sections import Tracking
 
-KEY_TAG = "viewbench.key"
+KEY_TAG, NAME_TAG = "viewbench.key", "viewbench.name"
+KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on a page for language models' traces
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
@@ -74,7 +76,7 @@ class Store:
         found = self.client.get_experiment_by_name(self.prefix + name)
         if found is None:
             place = None if self.served else (self.workspace / "mlartifacts" / name).as_uri()
-            return str(self.client.create_experiment(self.prefix + name, place))
+            return str(self.client.create_experiment(self.prefix + name, place, KIND))
         if found.lifecycle_stage != "active":
             self.client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
@@ -87,9 +89,11 @@ class Store:
 
         number = self._experiment(experiment)
         found = self.client.search_runs([number], f"tags.`{KEY_TAG}` = '{key}'", max_results=1)
-        info = (
-            found[0].info if found else self.client.create_run(number, tags={**tags, KEY_TAG: key}, run_name=name).info
-        )
+        if not found:
+            namesakes = len(self.client.search_runs([number], f"tags.`{NAME_TAG}` = '{digest(name)}'"))
+            tags = {**tags, KEY_TAG: key, NAME_TAG: digest(name)}
+            found = [self.client.create_run(number, tags=tags, run_name=name + f" ({namesakes + 1})" * bool(namesakes))]
+        info = found[0].info
         if info.status != "FINISHED":
             self.client.update_run(info.run_id, "RUNNING")
             self.client.log_batch(info.run_id, params=[Param(k, v) for k, v in flatten(params).items()])

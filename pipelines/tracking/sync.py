@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from viewbench.core.files import digest, write_json
-from viewbench.eval.catalogue import METRICS
 from viewbench.eval.report.sources import Located, read_workspace
 from viewbench.eval.report.writing import file_name
 from viewbench.eval.results import StageRun
@@ -25,6 +24,7 @@ def _log_result(store: Store, located: Located, scoring: StageRun) -> None:
         "commit": commit,
         "mlflow.source.git.commit": commit,
         "dvc.stage": ", ".join(run.stage for run in (*runs, scoring))[:5000],
+        "uses_truth": str(result.oracle),
         "data_hash": scoring.data,
         "protocol": ", ".join(sorted({score.protocol for score in result.scores})),
     }
@@ -36,16 +36,12 @@ def _log_result(store: Store, located: Located, scoring: StageRun) -> None:
     costs = (
         {"seconds": sum(run.seconds for run in runs), "peak_bytes": max(run.peak_bytes for run in runs)} if runs else {}
     )
-    counts = {
-        f"{s.metric}_samples": int(s.item.removeprefix("all:"))
-        for s in result.scores
-        if METRICS[s.metric].enough_samples
-    }
-    store.log(run_id, [{**result.means, **costs, **counts}])
+    store.log(run_id, [{**result.means, **costs, **result.sample_counts}])
     for run in runs:
         # "splat@fern-sgs-0" gives "splat/fern/loss", the same key for every method and seed.
         name = run.stage.replace("@", "/").removesuffix(str(result.seed))[:-1]
-        store.log(run_id, run.curve, name.removesuffix(f"-{result.method}") + "/")
+        if not name.startswith("splat/") or name.endswith(f"-{result.method}"):  # a trivial map has no training
+            store.log(run_id, run.curve, name.removesuffix(f"-{result.method}") + "/")
     for curve_name in next(iter(result.curves.values()), {}):
         points = zip(*(curves[curve_name] for curves in result.curves.values() if curve_name in curves), strict=True)
         store.log(run_id, [{"step": at, curve_name: sum(p) / len(p)} for at, p in enumerate(points)], "curves/")

@@ -11,7 +11,8 @@ from PIL import Image
 from viewbench.datasets.packed import mirror
 from viewbench.datasets.sixview import DEPTH_UNIT, SixViews, view_path
 from viewbench.eval import score_meshes
-from viewbench.geometry.meshes import coloured, read_mesh
+from viewbench.geometry.mesh_files import read_mesh
+from viewbench.geometry.meshes import coloured
 
 SIZE = 64
 

@@ -178,3 +178,31 @@ def test_the_command_prints_valid_json_for_identical_pictures(pair):
     assert "60 dB for 1 of 3" in done.stderr
     assert "stray" in done.stderr
     assert "did you mean 'psnr'" in run("viewbench", "score", "images", *pair, "--metrics", "pnsr", ok=False).stderr
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_sixteen_bit_colour_keeps_all_its_bits(tmp_path, suffix):
+    import cv2
+
+    words = np.random.default_rng(0).integers(2**16, size=(20, 24, 3), dtype=np.uint16)
+    cv2.imwrite(str(tmp_path / f"p.{suffix}"), words[..., ::-1])
+    np.save(tmp_path / "t.npy", words / 65535)
+    assert (
+        score_images(tmp_path / f"p.{suffix}", tmp_path / "t.npy", metrics="psnr", protocol="sgs").metrics["psnr"] == 60
+    )
+
+
+def test_masks_of_any_type_agree_and_another_background_is_pointed_out(tmp_path):
+    inside, alpha = GREY > 128, np.where(GREY.max() == GREY, 254, 255).astype(np.uint8)
+    np.save(tmp_path / "m.npy", 255 * inside.astype(np.int32))
+    pictures = {"words": inside.astype(np.uint16), "opaque": np.dstack([np.uint8(255) * inside] * 3 + [alpha])}
+    folder_of(
+        tmp_path, pictures | {"p": PRED["a"] * inside[..., None], "t": np.dstack([TRUTH["a"], np.uint8(255) * inside])}
+    )
+    pair, expected = (
+        (tmp_path / "p.png", tmp_path / "t.png"),
+        peak_signal_noise_ratio(TRUTH["a"][inside], PRED["a"][inside]),
+    )
+    for mask in ("m.npy", "words.png", "opaque.png"):
+        assert score_images(*pair, masks=tmp_path / mask, metrics="psnr").metrics["psnr"] == pytest.approx(expected)
+    assert "another background" in score_images(*pair, metrics="psnr").notes[0]

@@ -13,6 +13,7 @@ from viewbench.core.errors import ViewbenchError
 from viewbench.eval import score_meshes
 from viewbench.eval.meshes import surfaces
 from viewbench.eval.protocols import mesh_rules
+from viewbench.geometry.mesh_files import read_mesh
 
 
 @pytest.fixture
@@ -64,6 +65,9 @@ def flawed_boxes():
         "closed": box(),
         "open": Trimesh(fine.vertices, fine.faces[fine.triangles_center[:, 1] > -0.499]),
         "self-crossing": trimesh.util.concatenate(halves),
+        "one part inside out": trimesh.util.concatenate(
+            [halves[0], Trimesh(halves[1].vertices, halves[1].faces[:, ::-1])]
+        ),
         "inside out": Trimesh(fine.vertices, fine.faces[:, ::-1]),
         "mixed winding": Trimesh(fine.vertices, flipped),
         "double-sided": Trimesh(fine.vertices, np.vstack([fine.faces, fine.faces[:, ::-1]])),
@@ -85,6 +89,8 @@ def test_volume_iou_of_a_cavity_a_giant_and_a_sheet(score):
     sheet = Trimesh([(0, 0, 0), (1, 0, 0.3), (0, 1, 0.4)], [(0, 1, 2)])
     assert iou(box().difference(box([0.5] * 3)), box()).metrics["volume_iou"] == pytest.approx(7 / 8, abs=0.005)
     assert iou(box([4] * 3), box()).metrics["volume_iou"] == pytest.approx(1 / 64, rel=0.05)
+    hollow = box().difference(box([0.5] * 3))
+    assert iou(Trimesh(hollow.vertices, hollow.faces[:, ::-1]), hollow).metrics["volume_iou"] == 1
     assert iou(sheet, box()).metrics["volume_iou"] == 0
     assert "volume_iou is over 0 of 1" in iou(box(), sheet).notes[-1]
 
@@ -114,6 +120,8 @@ def test_another_frame_is_pointed_out_and_can_be_declared(score):
     declared = score(z_up, chiral(), axes="x, z, -y", scale=0.01, metrics="chamfer")
     assert declared.notes == []
     assert declared.metrics["chamfer"] == pytest.approx(declared.metrics["chamfer_floor"], rel=0.02)
+    turned = chiral().apply_transform(trimesh.transformations.rotation_matrix(np.radians(225), (0, 1, 0)))
+    assert "turned by 135 degrees" in score(turned, chiral(), metrics="chamfer").notes[0]
     assert score(icosphere(2, 0.3), chiral(), metrics="chamfer").notes == []  # merely bad
     with pytest.raises(ViewbenchError, match="each axis once"):
         score(z_up, chiral(), axes="x,x,y")
@@ -153,3 +161,44 @@ def test_help_and_mesh_scoring_do_not_import_torch(tmp_path, arguments):
     script = "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules))\n"
     script += "from viewbench.pipelines.launch import main; main()"
     assert run(sys.executable, "-c", script, *arguments, cwd=tmp_path).stdout.split()[-1] == "False"
+
+
+def test_rough_meshes_together_show_their_axes(tmp_path):
+    for name in ("truth", "rough", "z_up"):
+        (tmp_path / name).mkdir()
+    for index in range(6):
+        size = np.array([0.4 + 0.1 * index, 1, 0.5])
+        box(size).export(tmp_path / f"truth/{index}.ply")
+        icosphere(2, 0.6).apply_scale(size).export(tmp_path / f"rough/{index}.ply")
+        icosphere(2, 0.6).apply_scale(size[[0, 2, 1]]).export(tmp_path / f"z_up/{index}.ply")
+    assert score_meshes(tmp_path / "rough", tmp_path / "truth", metrics="volume_iou").notes == []
+    assert "axes x,z,-y" in score_meshes(tmp_path / "z_up", tmp_path / "truth", metrics="volume_iou").notes[0]
+
+
+SQUARES = (
+    "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf -4 -3 -2 -1\no b\nv 0 0 1\nv 2 0 1\nv 2 2 1\nv 0 2 1\nf 5/1 6/1 7//1 8\n"
+)
+NOTCHED = "v 0 0 0\nv 3 0 0\nv 3 0 3\nv 2 0 3\nv 2 0 1\nv 1 0 1\nv 1 0 3\nv 0 0 3\nf 1 2 3 4 5 6 7 8\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "area"),
+    [
+        (SQUARES.encode(), 5),
+        (SQUARES.replace("\n", "\r\n").encode("utf-8-sig"), 5),
+        (SQUARES.replace("\n", " # é\r  ").replace(" ", "\t").encode("latin-1"), 5),
+        (NOTCHED.encode(), 7),
+    ],
+)
+def test_obj_files_as_other_tools_write_them(tmp_path, content, area):
+    (tmp_path / "m.obj").write_bytes(content)
+    assert read_mesh(tmp_path / "m.obj").area == pytest.approx(area)
+
+
+def test_what_would_be_misread_is_refused(tmp_path):
+    (tmp_path / "cut.ply").write_bytes(b"\n".join(box().export(file_type="ply", encoding="ascii").splitlines()[:-3]))
+    with pytest.raises(ViewbenchError, match="cut short"):
+        read_mesh(tmp_path / "cut.ply")
+    (tmp_path / "many.gltf").write_text('{"extensionsUsed": ["EXT_mesh_gpu_instancing"]}')
+    with pytest.raises(ViewbenchError, match="uses EXT_mesh_gpu_instancing"):
+        read_mesh(tmp_path / "many.gltf")

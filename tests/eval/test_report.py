@@ -13,7 +13,7 @@ from viewbench.eval.report.sources import merge, read_workspace
 from viewbench.eval.report.writing import write_report
 from viewbench.eval.results import Result, write_results
 
-AWKWARD = r"[my_net] & 100% #1 {a} $x^2$ ~ \bad <b>|"
+AWKWARD = r"[my_net] & 100% #1 {a} $x^2$ ~ \bad <b>| μ≥1"
 NOISE = {AWKWARD: 0.02, "=cmd()": 0.1, "nearest photo": 0.11}
 SCENES = ["easy", "middling", "hard"]
 
@@ -57,7 +57,10 @@ def test_tables_agree_with_the_rows_and_bold_only_the_real_lead(workspace):
         if summary["metric"] == "psnr":
             assert summary["leads"] == str(summary["method"] == AWKWARD)
             assert (summary["baseline"], summary["p"] == "") == ("nearest photo", summary["method"] == "nearest photo")
-    assert "**" not in (workspace / "reports/tables/splatting_uncertainty.md").read_text().split("edges")[1]
+    assert (
+        "**"
+        not in (workspace / "reports/tables/splatting_uncertainty.md").read_text().split("edges")[1].split("Preset")[0]
+    )
 
 
 def test_markdown_shows_names_as_they_are(workspace):
@@ -75,9 +78,10 @@ def test_the_latex_compiles(workspace, tmp_path):
         pytest.skip("needs booktabs")
     tables = "\n".join(file.read_text() for file in sorted((workspace / "reports/tables").glob("*.tex")))
     (tmp_path / "paper.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{tables}\end{{document}}"
     )
-    run("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex", cwd=tmp_path)
+    done = run("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex", cwd=tmp_path)
+    assert "Overfull \\hbox" not in done.stdout
     assert r"my\_net] \& 100\%" in tables
     assert (tmp_path / "paper.pdf").stat().st_size > 1000
 

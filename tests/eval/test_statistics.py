@@ -23,6 +23,11 @@ def test_the_interval_is_over_items_and_the_spread_over_seeds():
     assert summarise(FIRST[:, :1]).spread is None
 
 
+def test_the_interval_covers_95_percent_with_few_items():
+    intervals = [summarise(values).interval for values in np.random.default_rng(1).normal(size=(300, 8, 1))]
+    assert np.mean([low < 0 < high for low, high in intervals]) > 0.92
+
+
 def test_only_a_real_lead_counts():
     hard_and_easy = 10 * FIRST[:, :1]
     assert leads(hard_and_easy + 0.2 + 0.1 * FIRST[:, 1:2], hard_and_easy)  # pairing sees through the items' spread

@@ -18,10 +18,10 @@ def test_a_case_that_can_be_checked_by_hand():
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(st.integers(0, 1000), st.integers(1, 300), st.sampled_from([1, 3, 10**9]))
-def test_curves_match_a_loop_in_which_tied_pixels_share_their_errors(seed, count, levels):
+@given(st.integers(0, 1000), st.integers(1, 300), st.sampled_from([1, 3, 10**9]), st.sampled_from([int, np.float32]))
+def test_curves_match_a_loop_in_which_tied_pixels_share_their_errors(seed, count, levels, kind):
     random = np.random.default_rng(seed)
-    residuals, spread = random.normal(size=(count, 3)), random.integers(levels, size=count)
+    residuals, spread = random.normal(size=(count, 3)), (random.integers(levels, size=count) - levels // 2).astype(kind)
     errors = np.square(residuals).mean(1)
     shared = np.array([errors[spread == value].mean() for value in np.sort(spread)])
     kept = [max(1, count - round(k * count / 100)) for k in range(100)]
@@ -89,7 +89,7 @@ def test_a_negative_map_is_a_ranking_but_no_deviation(folders):
     scores = score_images(pred, truth, uncertainty=maps)
     assert scores.metrics["ause_rmse"] < 1e-6
     assert "nll" not in scores.metrics
-    with pytest.raises(ViewbenchError, match=r"a\.npy is below 0"):
+    with pytest.raises(ViewbenchError, match=r"a's is below 0"):
         score_images(pred, truth, uncertainty=maps, metrics="nll")
 
 
