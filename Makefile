@@ -8,6 +8,7 @@ RUN := PATH="$(CURDIR)/.venv/bin:$$PATH" DVC_NO_ANALYTICS=1
 .PHONY: repro test lint parity install libraries lock
 
 repro: libraries
+	$(RUN) viewbench check
 	$(RUN) dvc repro
 
 test: libraries

@@ -1,7 +1,8 @@
 # Every setting of the pipeline. Change one and run `dvc repro`: only the stages that read it run again.
-# Paths start from this folder. A misspelt key is an error.
+# Paths start from this folder. `viewbench check` names a misspelt key or a bad value. A key that is left out takes
+# the default of the single commands, which for step counts and sizes is not always the value below.
 
-preset: quick  # the name that every table states
+preset: quick  # only the name that tables state; `viewbench init --preset` sets the values
 seeds: [0]  # each method is trained and scored once for each
 
 compute:  # results depend on these, as they do on the seed
@@ -109,7 +110,7 @@ fusion:  # NeuS: six views to a mesh
 
 splatting:
   dataset: generated  # the name of this set of scenes, in tables
-  scenes:  # name: an LLFF folder, or one with a transforms.json; null is the generated scene
+  scenes:  # name: an LLFF folder, or one with a transforms.json; `tabletop: null` is the generated scene
     tabletop: null
   tabletop:  # the generated scene
     views: 32

@@ -11,6 +11,13 @@ from viewbench.core.errors import ViewbenchError, reading, suggest
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
 
+PLAIN_WORDS = {
+    "tuple_type": "should be a list, in [brackets]",
+    "dict_type": "should be a mapping, or {} for none",
+    "model_type": "should be a mapping, or {} for the defaults",
+    "string_pattern_mismatch": "holds a character that it may not; a key takes letters, digits, _, + and -",
+}
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -32,6 +39,7 @@ class Settings(BaseModel):
             first = error.errors()[0]
             where = ".".join(str(part) for part in (section, *first["loc"]) if part not in ("", "[key]"))
             cause = first["msg"].removeprefix("Value error, ")
+            cause = PLAIN_WORDS.get(first["type"], cause)
             if first["type"] not in ("value_error", "missing"):
                 cause = f"{cause[0].lower()}{cause[1:]} (got {first['input']!r})"
             raise ViewbenchError(": ".join(filter(None, (source, where, cause)))) from None

@@ -1,16 +1,16 @@
 """The objects of a benchmark: where they come from, and which split each belongs to."""
 
 from dataclasses import asdict, dataclass
-from functools import cache
 from pathlib import Path
 from typing import Literal, Self, get_args
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from viewbench.core.errors import ViewbenchError
-from viewbench.core.files import digest, file_digest, list_items, read_record, visible_files, write_record
+from viewbench.core.files import digest, file_digest, list_items, read_record, write_record
 from viewbench.core.seeds import unit_hash
 from viewbench.core.settings import Fraction, Settings, Share
+from viewbench.datasets.references import referenced_files
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -18,10 +18,10 @@ OBJECT_SUFFIXES = frozenset({".glb", ".gltf", ".obj", ".fbx", ".ply", ".stl"})
 
 
 class ObjectSettings(Settings):
-    folder: str | None = None
-    count: PositiveInt = 400
+    folder: str | None = Field(None, min_length=1)
+    count: PositiveInt = 800
     seed: NonNegativeInt = 0
-    test_share: Share = 0.08
+    test_share: Share = 0.04
     validation_share: Fraction = 0.04
 
     @model_validator(mode="after")
@@ -47,19 +47,13 @@ class ObjectEntry:
 
 
 def find_objects(path: Path) -> dict[str, tuple[Path, str]]:
-    """Each mesh file by id, with a hash of it and of the files that it may refer to."""
-
-    @cache
-    def companions(folder: Path) -> str:
-        files = [file for file in visible_files(folder) if file.suffix.lower() not in OBJECT_SUFFIXES]
-        return digest([(file.relative_to(folder).as_posix(), file_digest(file)) for file in files])
+    """Each mesh file by id, with a hash of it and of the files that it refers to."""
 
     found = {}
     for item, file in list_items(path, OBJECT_SUFFIXES).items():
         if not file.is_file() or file.suffix.lower() not in OBJECT_SUFFIXES:
             raise ViewbenchError(f"{file}: not a mesh file; the formats are {', '.join(sorted(OBJECT_SUFFIXES))}")
-        whole = path.is_file() or file.suffix.lower() in (".glb", ".stl", ".ply")
-        found[item] = file, file_digest(file) if whole else digest(file_digest(file), companions(file.parent))
+        found[item] = file, digest([file_digest(each) for each in (file, *referenced_files(file))])
     return found
 
 

@@ -16,7 +16,7 @@ class DiffusionSettings(Settings):
 
 
 class SamplingSettings(Settings):
-    steps: int = Field(5, ge=1, le=1000)
+    steps: int = Field(4, ge=1, le=1000)
     guidance: NonNegativeFloat = 1.0
     eta: Fraction = 0.0
 

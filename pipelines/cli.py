@@ -50,6 +50,15 @@ def init(
 
 
 @app.command()
+def check(workspace: Workspace = Path()) -> None:
+    """Check params.yaml, and name the first mistake in it."""
+    from viewbench.pipelines.params import read_params
+
+    read_params(workspace / "params.yaml")
+    print("params.yaml is valid")
+
+
+@app.command()
 def render(
     objects: Annotated[Path, Argument(help="A mesh file, or a folder of them: GLB, glTF, OBJ, FBX, PLY or STL.")],
     out: Annotated[Path, Option(help="Gets a six-view folder for each object.")],

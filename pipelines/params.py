@@ -50,6 +50,13 @@ class Splatting(Settings):
     train: SplatSettings
     methods: dict[Name, MethodSettings] = Field(min_length=1)
 
+    @model_validator(mode="after")
+    def _scenes_have_paths(self) -> Self:
+        for name, path in self.scenes.items():
+            if not path and (name, path) != ("tabletop", None):
+                raise ValueError(f"scenes.{name} has no path; only `tabletop: null` is generated")
+        return self
+
 
 class OutsideMethods(Settings):
     image_to_3d: dict[Name, Outside]

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, StringConstraints, mo
 from viewbench.core.settings import Settings
 
 # Such names go into stage names, commands and paths.
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=60)]
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_+-]*$", max_length=60)]
 Label = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]+$", max_length=100)]
 
 

@@ -1,10 +1,12 @@
 """Settings for training a network. params.yaml says what each does."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from viewbench.core.settings import Fraction, Settings
+
+Decay = Annotated[float, Field(ge=0, lt=1)]
 
 
 class StageSettings(Settings):
@@ -21,16 +23,16 @@ class FitSettings(Settings):
     strategy: Literal["auto", "ddp"] = "auto"
     precision: Literal["32-true", "bf16-mixed"] = "32-true"
     optimiser: Literal["adamw", "muon"] = "muon"
-    warmup_steps: PositiveInt = 100
-    betas: tuple[Fraction, Fraction] = (0.9, 0.999)
+    warmup_steps: PositiveInt = 30
+    betas: tuple[Decay, Decay] = (0.9, 0.99)
     weight_decay: NonNegativeFloat = 0.01
     label_rate_factor: PositiveFloat = 1.0
     clip_norm: PositiveFloat = 1.0
-    ema_decay: Fraction = 0.995
+    ema_decay: Decay = 0.98
 
 
 class MultiViewTraining(FitSettings):
-    condition_dropout: Fraction = 0.05
+    condition_dropout: Fraction = 0.02
     mirror: bool = True
     swap_colours: bool = True
 

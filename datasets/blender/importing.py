@@ -10,6 +10,7 @@ from trimesh import Trimesh
 
 from viewbench.core.errors import ViewbenchError, reading
 from viewbench.core.images import Array
+from viewbench.datasets.references import material_files
 
 # Blender's z is up, and ours is y.
 TO_BLENDER = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]], float)
@@ -65,6 +66,11 @@ def load_object(path: Path, rotation: Array | None = None, normalise: bool = Tru
 
     Skins, morphs and instances are baked, and the file's lights, cameras and animations are dropped.
     """
+    for material in material_files(path):
+        if not material.is_file():  # Blender would paint it grey
+            raise ViewbenchError(
+                f"{path}: its material file {material.name} is missing; add it, or drop its mtllib line"
+            )
     before = set(bpy.data.objects)
     with reading(path, "a mesh"):
         _import(path)

@@ -10,14 +10,13 @@ from trimesh import PointCloud
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import digest, file_digest, write_record
 from viewbench.core.images import Array, composite, read_rgba, resize, to_bytes, write_image
-from viewbench.core.seeds import rng
 from viewbench.datasets.scenes.capture import Capture, Frame
 from viewbench.datasets.scenes.llff import read_llff
+from viewbench.datasets.scenes.start_points import guess_points
 from viewbench.datasets.scenes.transforms import read_transforms
 from viewbench.geometry.cameras import FLIP_YZ, Camera
 
-GUESSED_POINTS = 20_000
-MAX_WIDTH = 1600
+LEAST_SIDE, MAX_WIDTH = 16, 1600
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +80,8 @@ def read_capture(path: Path) -> Capture:
         )
     if (path / "poses_bounds.npy").exists():
         return read_llff(path)
+    if any(path.glob("sparse/**/cameras.*")):
+        raise ViewbenchError(f"{path}: is a COLMAP model, which is not read; convert it to a transforms.json first")
     raise ViewbenchError(f"{path}: not a scene; it has no transforms.json, transforms_train.json or poses_bounds.npy")
 
 
@@ -133,27 +134,6 @@ def _load(frames: list[Frame], downscale: float) -> list[View]:
     return list(views.values())
 
 
-def _guess_points(views: list[View], depth_range: tuple[float, float] | None) -> Array:
-    """Scatter points along the training pixels' rays, evenly in inverse depth."""
-    if depth_range is None:  # around the point that the cameras come nearest to looking at
-        poses = np.array([view.camera.camera_to_world for view in views])
-        across = np.eye(3) - poses[:, :3, 2, None] * poses[:, None, :3, 2]
-        focus = np.linalg.lstsq(across.sum(0), (across @ poses[:, :3, 3:]).sum(0), rcond=None)[0][:, 0]
-        distance = float(np.median(((focus - poses[:, :3, 3]) * poses[:, :3, 2]).sum(1)))
-        if distance <= 0:  # they look apart, or in parallel
-            distance = 4 * float(np.ptp(poses[:, :3, 3], axis=0).max())
-        depth_range = 0.6 * distance, 1.6 * distance
-    points = []
-    for view in views:
-        random = rng("points", view.name)
-        y, x = np.nonzero(view.rgba[..., 3] > 127)
-        chosen = random.integers(max(len(x), 1), size=min(len(x), GUESSED_POINTS // len(views) + 1))
-        depths = 1 / random.uniform(1 / depth_range[1], 1 / depth_range[0], len(chosen))
-        positions = view.camera.unproject(np.column_stack([x[chosen], y[chosen]]) + 0.5, depths)
-        points.append(np.column_stack([positions, view.picture[y[chosen], x[chosen]]]))
-    return np.concatenate(points)
-
-
 def read_scene(path: Path, downscale: float = 1, holdout: int = 8) -> Scene:
     """Read a capture. Unless it has a split of its own, every `holdout`-th photo by name is a test view."""
     capture = read_capture(path)
@@ -168,9 +148,11 @@ def read_scene(path: Path, downscale: float = 1, holdout: int = 8) -> Scene:
         raise ViewbenchError(f"{min(shared)}: is both a training and a test view")
     views = _load(train, downscale)
     points = capture.points[np.isfinite(capture.points).all(1)]
-    scene = Scene(
-        views, _load(test, downscale), points if len(points) >= 4 else _guess_points(views, capture.depth_range)
-    )
+    scene = Scene(views, _load(test, downscale), points)
     if not scene.extent > 0:
         raise ViewbenchError(f"{path}: all its training cameras are at one point")
-    return scene
+    if (side := min(min(view.rgba.shape[:2]) for view in scene.test)) < LEAST_SIDE:
+        raise ViewbenchError(f"{path}: a test photo is {side} pixels a side, and scoring needs {LEAST_SIDE}")
+    if len(points) < 4:
+        points = guess_points([view.camera for view in views], [view.rgba for view in views], capture.depth_range)
+    return replace(scene, points=points)

@@ -11,6 +11,7 @@ SYMBOLS = (
     "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu mu nu xi pi rho sigma tau phi chi psi omega "
     "Gamma Delta Theta Lambda Pi Sigma Phi Psi Omega geq leq approx infty times rightarrow"
 )
+SIGNS = "αβγδεζηθκλμµνξπρστφχψωΓΔΘΛΠΣΦΨΩ≥≤≈∞×→"  # noqa: RUF001
 LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: f"\\ensuremath{{{character}}}" for character in "<>|"},
@@ -19,10 +20,7 @@ LATEX = {
     "^": r"\textasciicircum{}",
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
-    **{
-        letter: f"$\\{name}$"
-        for letter, name in zip("αβγδεζηθκλμµνξπρστφχψωΓΔΘΛΠΣΦΨΩ≥≤≈∞×→", SYMBOLS.split(), strict=True)
-    },
+    **{sign: f"$\\{name}$" for sign, name in zip(SIGNS, SYMBOLS.split(), strict=True)},
     "↑": r"$\uparrow$",
     "↓": r"$\downarrow$",
     "±": r"$\pm$",
@@ -36,7 +34,7 @@ def _tex(text: str) -> str:
 
 
 def latex(table: Table, label: str) -> str:
-    """Needs booktabs; with graphicx, a wide table shrinks to fit. Small print goes on lines of its own, to keep the columns narrow."""
+    """Needs booktabs; with graphicx, a wide table shrinks to fit. Small print goes on lines of its own."""
 
     def line(texts: Iterable[str]) -> str:
         # The braces keep a leading [ or * from being read as part of the line break before it.

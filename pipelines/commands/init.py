@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import list_items, remove
+from viewbench.core.progress import say
 from viewbench.core.seeds import unit_hash
 from viewbench.core.settings import read_yaml
 from viewbench.datasets.objects import OBJECT_SUFFIXES
@@ -40,10 +41,11 @@ def _object_settings(folder: Path, preset: dict[str, Any]) -> dict[str, Any]:
     positions = sorted(unit_hash("split", item) for item in list_items(folder, OBJECT_SUFFIXES))
     if len(positions) < 2:
         raise ViewbenchError(f"{folder}: holds one object; it takes one to train on and one to test")
-    test = max(preset["test_share"], round(min(TEST_OBJECTS / len(positions), MOST_FOR_TESTS), 3))
-    if not positions[0] < test <= positions[-1]:
-        test = (positions[0] + positions[1]) / 2
+    share = max(preset["test_share"], min(TEST_OBJECTS / len(positions), MOST_FOR_TESTS))
+    count = max(1, round(share * len(positions)))
+    test = round((positions[count - 1] + positions[count]) / 2, 8)
     validation = preset["validation_share"] if test + preset["validation_share"] < positions[-1] else 0
+    say(f"{folder}: {len(positions)} objects, of which {count} are for testing")
     return {"folder": str(folder.resolve()), "test_share": test, "validation_share": validation}
 
 

@@ -3,12 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import refuse_to_overwrite, remove, write_json
 from viewbench.core.progress import say
 from viewbench.datasets.scenes.scene import read_scene, write_pictures
 from viewbench.eval.benchmarks.splatting import score_scene
-from viewbench.eval.images.scoring import LEAST_SIDE
 from viewbench.eval.report.tables import number
 from viewbench.pipelines.commands.printing import print_table
 from viewbench.trainers.baselines import nearest_photos
@@ -25,8 +23,6 @@ def train_and_score(
     for name in OUTPUTS:
         refuse_to_overwrite(out / name, overwrite)
     scene = read_scene(path, downscale)
-    if (side := min(min(view.rgba.shape[:2]) for view in scene.test)) < LEAST_SIDE["lpips_vgg"]:
-        raise ViewbenchError(f"{path}: a photo is {side} pixels a side, too few to score")
     out.mkdir(parents=True, exist_ok=True)
     from viewbench.trainers.harness import Run
     from viewbench.trainers.splats.outputs import write_splat_outputs

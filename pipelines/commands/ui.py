@@ -21,7 +21,7 @@ def serve(workspace: Path, port: int) -> None:
         print(f"The runs are at {store.address}")
         return
     print(
-        f"MLflow is starting at http://127.0.0.1:{port}/#/experiments (runs are under Model training); stop it with Ctrl-C",
+        f"MLflow is starting at http://127.0.0.1:{port}/#/experiments; stop it with Ctrl-C",
         flush=True,
     )
     # Through the environment, a database's password stays out of the process list.

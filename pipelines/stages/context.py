@@ -40,7 +40,9 @@ class Stage:
         return found
 
     def settings(self, path: str, kind: type[S]) -> S:
-        return kind.parse(self.value(path), str(layout.PARAMS), path)
+        settings = kind.parse(self.value(path), str(layout.PARAMS), path)
+        self.params[path] = settings.model_dump(mode="json")  # with the defaults that are in force
+        return settings
 
     @cached_property
     def machine(self) -> Machine:

@@ -88,7 +88,7 @@ class Store:
         from mlflow.entities import Param
 
         number = self._experiment(experiment)
-        found = self.client.search_runs([number], f"tags.`{KEY_TAG}` = '{key}'", max_results=1)
+        found = list(self.client.search_runs([number], f"tags.`{KEY_TAG}` = '{key}'", max_results=1))
         if not found:
             namesakes = len(self.client.search_runs([number], f"tags.`{NAME_TAG}` = '{digest(name)}'"))
             tags = {**tags, KEY_TAG: key, NAME_TAG: digest(name)}

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import trimesh
 
+from viewbench.core.files import write_text
 from viewbench.datasets.generated import FAMILIES, generate_object, object_id
-from viewbench.datasets.objects import ObjectSettings
+from viewbench.datasets.objects import ObjectSettings, find_objects
 from viewbench.eval.meshes import alignment, surfaces
 from viewbench.eval.protocols import mesh_rules
 
@@ -28,3 +29,13 @@ def test_generated_objects_are_seeded_closed_coloured_and_asymmetric(index):
     mirrored.apply_transform(alignment.align(mirrored, solid))
     gaps = surfaces.sample(solid, 20_000, "a").nearest(mirrored.sample(2000, seed=0))[0]
     assert gaps.max() > 2 * mesh_rules("viewbench")[1].fscore_threshold * np.linalg.norm(solid.extents)
+
+
+def test_an_objects_hash_follows_its_textures_and_nothing_else(tmp_path):
+    files = {"m/a.obj": "mtllib my look.mtl\n", "m/my look.mtl": "map_Kd -s 1 1 1 ..\\t.png\n", "t.png": "red"}
+    hashes = []
+    for change in (files, {"m/notes.png": "unrelated"}, {"t.png": "green"}):
+        for name, text in change.items():
+            write_text(tmp_path / name, text)
+        hashes.append(find_objects(tmp_path / "m/a.obj")["a"][1])
+    assert hashes[0] == hashes[1] != hashes[2]

@@ -2,11 +2,15 @@ import json
 
 import numpy as np
 import pytest
-from helpers import folder_of, photo
+from helpers import chiral, folder_of, photo
 
 from viewbench.core.errors import ViewbenchError
+from viewbench.core.images import to_bytes
 from viewbench.datasets.scenes.scene import capture_digest, read_scene
-from viewbench.geometry.cameras import look_at, orbit
+from viewbench.datasets.scenes.start_points import guess_points
+from viewbench.eval.meshes.surfaces import sample
+from viewbench.geometry.cameras import Camera, intrinsics, look_at, orbit
+from viewbench.geometry.raycast import first_hits
 
 EYES = [orbit(10 * index, 20, 4) for index in range(9)]
 
@@ -75,3 +79,13 @@ def test_real_points_take_their_colours_from_the_photos(real_data):
     x, y = view.camera.project(scene.points[:, :3])[0].astype(int).T
     seen = (x >= 0) & (x < view.camera.width) & (y >= 0) & (y < view.camera.height)
     assert np.corrcoef(view.picture[y[seen], x[seen]].ravel(), scene.points[seen, 3:].ravel())[0, 1] > 0.5
+
+
+def test_guessed_points_lie_on_a_cut_out_object():
+    mesh, lens = chiral(), intrinsics(120, 120, 24, 24)
+    cameras = [Camera(look_at(orbit(30 * k, 25 * (k % 3 - 1), 3)), lens, 48, 48) for k in range(12)]
+    hit, positions, _ = first_hits(mesh, cameras)
+    photos = np.zeros((*hit.shape, 4))
+    photos[hit] = np.column_stack([positions + 0.5, np.ones(len(positions))])
+    points = guess_points(cameras, list(to_bytes(photos)), None)[:, :3]
+    assert np.median(sample(mesh, 20_000, "").nearest(points)[0]) < 0.02

@@ -49,8 +49,15 @@ def test_normals_recover_a_dent_that_no_outline_shows():
     np.testing.assert_allclose(np.median(linear, 0) ** (1 / 2.2), (0.8, 0.3, 0.1), atol=0.05)
 
 
-def test_an_empty_mask_is_named():
+def test_a_sheet_has_a_hull_and_a_mesh_though_two_views_are_empty():
+    views = cast_views(trimesh.creation.box((0.6, 0.6, 1e-4)), 16)
+    assert not views.masks[2].any()
+    for mesh in (visual_hull(views.masks, views.cameras, 32), fuse(views, NeusSettings(steps=40, grid=32), Run())):
+        assert mesh.extents[:2] == pytest.approx([0.6, 0.6], abs=0.25)
+
+
+def test_empty_masks_are_named():
     views = cast_views(trimesh.creation.box([0.5] * 3), 16)
-    views.pixels[:, 3] = 0
-    with pytest.raises(ViewbenchError, match="mask is empty in back"):
+    views.pixels[:, 1:] = 0
+    with pytest.raises(ViewbenchError, match="mask is empty in front_right, right"):
         fuse(views, NeusSettings(), Run())

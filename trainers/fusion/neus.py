@@ -5,12 +5,13 @@ import math
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.ndimage import binary_dilation
+from scipy.ndimage import binary_dilation, label
 from torch import Tensor
 from trimesh import Trimesh
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import Array
+from viewbench.core.progress import say
 from viewbench.datasets.sixview import SixViews
 from viewbench.geometry.cameras import ORTHO_WIDTH, VIEWS, Camera
 from viewbench.geometry.meshes import coloured, grid_points, zero_surface
@@ -52,15 +53,18 @@ class NeusFusion:
         self.settings, self.run = settings, run
         # A generated mask fades out over a blurred edge. Fitting that fade would fill the space around it with fog.
         masks = np.clip(0.5 + 2 * (views.masks - 0.5), 0, 1)
-        if empty := [view for view, mask in zip(VIEWS, masks, strict=True) if not (mask > 0.5).any()]:
-            raise ViewbenchError(f"{run.label}: the mask is empty in {', '.join(empty)}")
+        seen = (masks > 0.5).any((1, 2))
+        if empty := ", ".join(np.array(VIEWS)[~seen]):
+            if seen.sum() < 2:
+                raise ViewbenchError(f"{run.label}: the mask is empty in {empty}")
+            say(f"{run.label}: leaving out the views whose mask is empty: {empty}")
         origins, directions = map(np.stack, zip(*(camera.rays() for camera in views.cameras), strict=True))
-        view_weights = np.broadcast_to(np.array(settings.view_weights)[:, None, None], masks.shape)
+        view_weights = np.broadcast_to((seen * settings.view_weights)[:, None, None], masks.shape)
         columns = (origins / BOUND, directions, views.normals, views.colours, masks, view_weights)
         self.pixels = [torch.tensor(column, dtype=torch.float32, device=run.device).flatten(0, 2) for column in columns]
         # Most of a picture is background, so three rays in four go on or near the object.
         near = binary_dilation(masks > 0.5, np.ones((1, 3, 3), bool), iterations=max(1, views.size // 32))
-        self.outlines = near, views.cameras
+        self.outlines = near | ~seen[:, None, None], views.cameras
         self.near = torch.tensor(np.flatnonzero(near))
 
         grid = HashGrid(settings.levels, settings.coarsest, settings.finest, settings.table_bits)
@@ -134,9 +138,11 @@ class NeusFusion:
         points = torch.from_numpy(grid_points(self.settings.grid, 1)).to(self.run.device)
         # No ray has looked outside the unit sphere.
         field = torch.stack([torch.maximum(self.field(plane)[0], plane.norm(dim=-1) - 1) for plane in points])
-        # Outlier dropping can overlook a stray blob, which lies outside the outlines of several views.
-        stray = views_against(*self.outlines, self.settings.grid) >= 2
-        surface = zero_surface(np.where(stray, np.abs(values := field.cpu().numpy()), values), BOUND)
+        # Outlier dropping can overlook a stray piece, most of which lies outside the outlines of several views.
+        values, outside = field.cpu().numpy(), views_against(*self.outlines, self.settings.grid) >= 2
+        pieces = label(values < 0)[0]
+        stray = np.bincount(pieces.ravel(), outside.ravel() - 0.5) > 0
+        surface = zero_surface(np.where(stray[pieces], np.abs(values), values), BOUND)
         _, gradients, features = self.field.probe(points.new_tensor(surface.vertices / BOUND))
         colours = self.field.colour(features, F.normalize(gradients, dim=-1))
         return coloured(surface.vertices, surface.faces, colours.cpu().numpy())

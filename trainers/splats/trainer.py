@@ -1,12 +1,14 @@
 """One trainer for 3DGS and SGS. SGS is 3DGS until its variational phase starts."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from viewbench.core.errors import ViewbenchError
-from viewbench.core.images import Array
-from viewbench.core.seeds import rng
+from viewbench.core.images import Array, composite
+from viewbench.core.seeds import rng, unit_hash
 from viewbench.datasets.scenes.scene import Scene, View
 from viewbench.geometry.cameras import Camera
 from viewbench.models.gaussians import Gaussians, NormalBlock, Posterior
@@ -58,13 +60,11 @@ class SplatTrainer:
         epoch, position = divmod(index, len(views))
         return views[int(rng(self.run.seed, "views", epoch).permutation(len(views))[position])]
 
-    def _plain_step(self, index: int, camera: Camera, truth: Tensor) -> dict[str, Tensor]:
+    def _plain_step(self, index: int, camera: Camera, truth: Tensor, background: float) -> dict[str, Tensor]:
         settings, rates, done = self.settings, self.settings.rates, index / self.settings.steps
         position_rate = self.extent * rates.position ** (1 - done) * rates.final_position**done
         next(group for group in self.optimizer.param_groups if group["name"] == "means")["lr"] = position_rate
-        picture, meta = self.gaussians.render(
-            camera, self.background, min(int(done / settings.sh_interval), self.sh_degree)
-        )
+        picture, meta = self.gaussians.render(camera, background, min(int(done / settings.sh_interval), self.sh_degree))
         meta["means2d"].retain_grad()
         loss = losses.photometric(picture, truth, settings.ssim_weight)
         loss.backward()
@@ -105,10 +105,13 @@ class SplatTrainer:
 
     def step(self, index: int) -> dict[str, Tensor]:
         view = self._view(index)
-        truth = torch.from_numpy(view.picture).to(self.run.device)
         self.optimizer.zero_grad()
         if self.variational is None or index < self.switch:
-            return self._plain_step(index, view.camera, truth)
+            # Over a fixed background, fog of its colour would cost nothing.
+            background = self.background and unit_hash(self.run.seed, "background", index)
+            truth = torch.from_numpy(composite(view.rgba, background)).to(self.run.device)
+            return self._plain_step(index, view.camera, truth, background)
+        truth = torch.from_numpy(view.picture).to(self.run.device)
         return self._variational_step(index, view.camera, truth, self.variational)
 
     def state(self) -> State:
@@ -126,8 +129,11 @@ class SplatTrainer:
             self._adopt(Gaussians(**saved["gaussians"]), posterior)
             self.optimizer.load_state_dict(saved["optimizer"])
             self.pull = saved["pull"]
+        first = saved["step"] if saved else 0
         with self.run.reproducibly():
-            self.run.optimise(self.step, self.settings.steps, self.state, saved["step"] if saved else 0)
+            self.run.optimise(self.step, self.switch, self.state, first)
+            slower = replace(self.run, label=f"{self.run.label}, variational")  # with a time left of its own
+            slower.optimise(self.step, self.settings.steps, self.state, max(first, self.switch))
 
     @property
     def result(self) -> Gaussians:
