@@ -96,6 +96,7 @@ def score(entries: list[Entry], truth: Path, settings: ScoringSettings, pictures
             if (scores := by_folder.get(str(entry.folder))) is not None:
                 entry.result.scores.extend(rows(scores, item_of, rename))
                 # The table's heading marks a set that is too small.
-                notes = [note for note in scores.notes if not note.startswith(settings.distribution)]
+                prefix = "of the normals, " * (by_folder is normals)
+                notes = [prefix + note for note in scores.notes if not note.startswith(settings.distribution)]
                 entry.result.notes.setdefault("meshes" if by_folder is meshes else "pictures", []).extend(notes)
     _add_examples(entries, truth, meshes, pictures)

@@ -151,7 +151,7 @@ class _Method:
         if capped := [item["id"] for item in scores.items if item.get("psnr") == self.rules.psnr_cap]:
             scores.notes.append(
                 f"psnr counts as {self.rules.psnr_cap:g} dB for {len(capped)} of {scores.n} pictures, "
-                f"which equal the truth or nearly so: {some(capped)}"
+                f"which equal the truth or nearly so: {some(capped, 1)}"
             )
         for name in self.names:
             if scores.n < (enough := METRICS[name].enough_samples or 0):
