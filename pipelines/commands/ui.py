@@ -17,13 +17,16 @@ def serve(workspace: Path, port: int) -> None:
     store = Store(Tracking.parse(read_yaml(file).get("tracking", {}), str(file), "tracking"), workspace)
     if any(workspace.glob(f"{SCORES}/results.json")):
         sync(store, workspace)
+    address = store.address.rstrip("/") if store.served else f"http://127.0.0.1:{port}"
+    print(f"The runs are at {address}" + "; stop the server with Ctrl-C" * (not store.served), flush=True)
+    # Without these links, MLflow opens an experiment on a page for the traces of language models.
+    with store.talking():
+        for each in store.client.search_experiments():
+            if each.name != "Default" and each.name.startswith(store.prefix):
+                link = f"{address}/#/experiments/{each.experiment_id}/runs?workflowType=machine_learning"
+                print(f"  {each.name}: {link}", flush=True)
     if store.served:
-        print(f"The runs are at {store.address}")
         return
-    print(
-        f"MLflow is starting at http://127.0.0.1:{port}/#/experiments; stop it with Ctrl-C",
-        flush=True,
-    )
     # Through the environment, a database's password stays out of the process list.
     settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--no-serve-artifacts"]

@@ -17,7 +17,6 @@ from viewbench.core.files import digest
 from viewbench.pipelines.sections import Tracking
 
 KEY_TAG, NAME_TAG = "viewbench.key", "viewbench.name"
-KIND = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on a page for language models' traces
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
@@ -76,7 +75,7 @@ class Store:
         found = self.client.get_experiment_by_name(self.prefix + name)
         if found is None:
             place = None if self.served else (self.workspace / "mlartifacts" / name).as_uri()
-            return str(self.client.create_experiment(self.prefix + name, place, KIND))
+            return str(self.client.create_experiment(self.prefix + name, place))
         if found.lifecycle_stage != "active":
             self.client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
