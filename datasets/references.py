@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from viewbench.core.files import visible_files
 from viewbench.core.images import IMAGE_SUFFIXES
+from viewbench.geometry.mesh_files import gltf_json
 
 
 def _named(file: Path, keywords: str) -> list[Path]:
@@ -29,9 +30,7 @@ def referenced_files(path: Path) -> list[Path]:
             materials = [file for file in material_files(path) if file.is_file()]
             files = materials + [each for file in materials for each in _named(file, r"map_\w+|bump|disp|norm")]
         case ".gltf" | ".glb":
-            with path.open("rb") as stream:
-                size = int.from_bytes(stream.read(20)[12:16], "little") if path.suffix.lower() == ".glb" else -1
-                addresses = re.findall(rb'"uri"\s*:\s*"(?!data:)([^"]{1,250})"', stream.read(size))
+            addresses = re.findall(rb'"uri"\s*:\s*"(?!data:)([^"]{1,250})"', gltf_json(path))
             files = [path.parent / unquote(address) for address in addresses]
         case ".fbx":
             files = [file for file in visible_files(path.parent) if file.suffix.lower() in IMAGE_SUFFIXES]

@@ -10,6 +10,11 @@ from viewbench.core.files import read_record, write_record
 from viewbench.eval.catalogue import METRICS
 
 
+def set_size(item: str) -> int:
+    """The N of the item "all:N"."""
+    return int(item.removeprefix("all:"))
+
+
 @dataclass(frozen=True)
 class Score:
     item: str  # an object or a scene, over whose views the value is a mean; or "all:N" for a set of N pictures
@@ -49,7 +54,7 @@ class Result:
     @property
     def sample_counts(self) -> dict[str, float]:
         sets = [score for score in self.scores if METRICS[score.metric].enough_samples]
-        return {f"{score.metric}_samples": int(score.item.removeprefix("all:")) for score in sets}
+        return {f"{score.metric}_samples": set_size(score.item) for score in sets}
 
     @property
     def means(self) -> dict[str, float]:

@@ -48,10 +48,15 @@ def _read_obj(path: Path) -> list[Trimesh]:
     return [Trimesh(vertices, _triangulate(vertices, group), process=False) for group in groups]
 
 
-def _check_gltf(path: Path) -> None:
+def gltf_json(path: Path) -> bytes:
+    """The whole of a .gltf, or the first chunk of a .glb."""
     with path.open("rb") as file:
         size = int.from_bytes(file.read(20)[12:16], "little") if path.suffix.lower() == ".glb" else -1
-        document = json.loads(file.read(size))
+        return file.read(size)
+
+
+def _check_gltf(path: Path) -> None:
+    document = json.loads(gltf_json(path))
     meshes = document.get("meshes", [])
     used = [
         i for mesh in meshes for p in mesh["primitives"] for i in (p["attributes"].get("POSITION"), p.get("indices"))

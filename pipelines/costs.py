@@ -30,7 +30,8 @@ class Meter:
     """Samples the resident memory of this process and its children. With a `ledger`, it carries on after a kill."""
 
     def __init__(self) -> None:
-        self.started, self.peak_bytes, self.ledger = time.monotonic(), 0, list[Path]()
+        self.started, self.peak_bytes = time.monotonic(), 0
+        self.ledger: Path | None = None
         self.stop = threading.Event()
         self.thread = threading.Thread(target=self._watch, daemon=True)
 
@@ -42,7 +43,7 @@ class Meter:
         if ledger.exists():
             seconds, peak_bytes = read_json(ledger)
             self.started, self.peak_bytes = self.started - seconds, max(self.peak_bytes, peak_bytes)
-        self.ledger = [ledger]
+        self.ledger = ledger
 
     def _sample(self) -> None:
         total, process = 0, psutil.Process()
@@ -54,8 +55,8 @@ class Meter:
     def _watch(self) -> None:
         while not self.stop.wait(INTERVAL):
             self._sample()
-            for ledger in self.ledger:
-                write_json(ledger, [self.seconds, self.peak_bytes])
+            if self.ledger is not None:
+                write_json(self.ledger, [self.seconds, self.peak_bytes])
 
     def __enter__(self) -> Self:
         self.thread.start()

@@ -12,7 +12,7 @@ from viewbench.core.images import Array
 from viewbench.eval.catalogue import METRICS, names_in
 from viewbench.eval.report import statistics
 from viewbench.eval.report.sources import Located
-from viewbench.eval.results import Score
+from viewbench.eval.results import Score, set_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Column:
     @property
     def samples(self) -> int | None:
         """The number of pictures behind a metric of a whole set."""
-        return None if METRICS[self.metric].enough_samples is None else int(self.items[0].removeprefix("all:"))
+        return None if METRICS[self.metric].enough_samples is None else set_size(self.items[0])
 
     @property
     def too_few(self) -> bool:
