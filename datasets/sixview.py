@@ -76,9 +76,8 @@ class SixViews:
         least = (np.sqrt(3) - 1) / 2  # from white to the nearest encoded unit vector
         darkness = (1 - rgb).max(-1)
         reference = np.maximum(maximum_filter(distance, size=(1, 3, 3)), least)
-        unit = np.linalg.norm(2 * rgb[NORMALS] - 1, axis=-1) < 1.05
         # Where a bright normal meets a dark one inside the object, the ratio alone would open a crack.
-        inside = unit & ~maximum_filter(distance < least / 2, size=(1, 3, 3))
+        inside = ~maximum_filter(distance < least / 2, size=(1, 3, 3))
         alpha = to_bytes(np.maximum(np.where(inside, 1, distance / reference), darkness))[..., None]
         straight = 1 - (1 - rgb) / np.maximum(to_floats(alpha), 1 / 255)
         return cls(np.concatenate([to_bytes(straight), alpha], -1))
