@@ -164,6 +164,23 @@ stages:
         - outputs/splatting/predictions/_nearest/${key}
         - outputs/runs/scene@${key}.json
 
+  splat_start:
+    matrix:
+      scene: ${splatting.scenes}
+      start: ${splatting.starts}
+      seed: ${seeds}
+    cmd: viewbench stage splat_start ${item.scene} ${item.start} ${item.seed}
+    deps:
+      - outputs/fingerprints/splat_start
+      - outputs/splatting/scenes/${item.scene}
+    params:
+      - compute
+      - splatting.train
+      - splatting.starts.${item.start}
+    outs:
+      - outputs/splatting/starts/${item.scene}/${item.seed}/${item.start}
+      - outputs/runs/splat_start@${item.scene}-${item.start}-${item.seed}.json
+
   splat:
     matrix:
       scene: ${splatting.scenes}
@@ -173,9 +190,11 @@ stages:
     deps:
       - outputs/fingerprints/splat
       - outputs/splatting/scenes/${item.scene}
+      - outputs/splatting/starts/${item.scene}/${item.seed}
     params:
       - compute
       - splatting.train
+      - splatting.starts
       - splatting.methods.${item.method}
     outs:
       - outputs/splatting/predictions/${item.method}/${item.seed}/${item.scene}

@@ -110,7 +110,7 @@ fusion:  # NeuS: six views to a mesh
 
 splatting:
   dataset: generated  # the name of this set of scenes, in tables
-  scenes:  # name: an LLFF folder, or one with a transforms.json; `tabletop: null` is the generated scene
+  scenes:  # name: a capture or a folder of photos; `tabletop: null` is the generated scene
     tabletop: null
   tabletop:  # the generated scene
     views: 32
@@ -121,10 +121,10 @@ splatting:
   photos:
     holdout: 8  # every 8th is a test view, unless the capture has a split of its own
     downscale: 1
+    max_width: 1600  # wider photos are shrunk to this
   train:  # times are shares of steps
-    steps: 1000
-    sh_degree: 3  # of view-dependent colour
-    sh_interval: 0.15  # one more degree after each
+    steps: 2000
+    sh_interval: 0.15  # one more degree of view-dependent colour after each
     half_size_until: 0.3  # train on half-size photos until then
     ssim_weight: 0.2
     rates:
@@ -142,21 +142,49 @@ splatting:
       gradient: 0.0002  # a splat whose centre is pulled harder is cloned or split
       split_size: 0.01  # of the scene's extent; a larger splat is split
       min_opacity: 0.005  # a fainter splat is pruned
-      opacity_resets: 0
-      max_splats: 15000
-  methods:  # add a name for each ablation, such as `no_ause: {variational: {ause_weight: 0}}`
-    3dgs:
-      variational: null
-    sgs:
-      variational:
-        start: 0.8  # plain 3DGS until then
-        sh_degree: 1  # in place of train.sh_degree: the colours' covariance grows with its fourth power
-        prior_deviation: 0.01
-        rate: 0.0001  # the posterior's learning rate
-        draws: 8  # renders for each step
-        test_draws: 32
-        kl_weight: 0.001
-        ause_weight: 5.0
+      opacity_resets: 0  # spread evenly until stop
+      max_splats: 80000
+  starts:  # runs of plain 3DGS, each shared by the methods that name it
+    full: {sh_degree: 3, stop: 1.0}  # the degree of view-dependent colour, and the share of the steps to take
+    sgs: {sh_degree: 1, stop: 0.9}
+  methods:  # kind is 3dgs, sgs+, sgs or ensemble. Add a name for each ablation; `<<` copies another's settings
+    3dgs: {kind: 3dgs, start: full}
+    sgs+: &plus
+      kind: sgs+
+      start: full
+      share: 0.1  # further steps, which change the uncertainty alone
+      prior: {colour: 0.05, position: 0.3, opacity: 0.1}  # deviations; position in pixels, opacity of its logit
+      rate: 0.1
+      by_place: 1.0  # the relative rate at which a colour's deviation learns to depend on the camera's place
+      kl_weight: 0.3  # 1 is the evidence lower bound
+      few_views: 20  # the variance doubles at a point that this many training views saw
+      unseen: 0.3  # the deviation where none looked
+      angle: 30  # in degrees: a view from this far aside counts as 1/e
+    sgs: &sgs
+      kind: sgs
+      start: sgs
+      share: 0.1  # variational steps
+      sh_degree: 1  # harmonics to this degree are random; their covariance grows with its fourth power
+      prior_deviation: 0.1  # this and the rate are tuned for a short run; the paper has 0.01 and 0.0001
+      rate: 0.003  # the posterior's learning rate
+      draws: 8  # renders for each step
+      test_draws: 32
+      kl_weight: 0.001
+      ause_weight: 5.0
+    sgs-no-ause:
+      <<: *sgs
+      ause_weight: 0
+    sgs-no-kl:
+      <<: *sgs
+      kl_weight: 0
+    ensemble: {kind: ensemble, start: full, members: 3}
+    residual:  # one value for each splat, fitted to the training errors
+      <<: *plus
+      prior: {colour: 0.05, position: 0, opacity: 0}
+      by_place: 0
+      kl_weight: 0
+      few_views: 0
+      unseen: 0
 
 outside:  # other code's methods; docs/outside-methods.md has the folder layouts
   # name: {folder: PATH} or {plugin: ENTRY_POINT, options: {...}}, and if need be label, axes and scale
@@ -170,7 +198,7 @@ scoring:
   distribution: [fid_torchvision]  # any of fid, kid, fid_torchvision, kid_torchvision, fd_dinov2
 
 report:
-  baselines: []  # methods to test the others against; by default nearest, nearest photo and random (sgs)
+  baselines: []  # methods to test the others against; by default nearest, nearest photo and edges (sgs+)
 
 tracking:
   uri: null  # an MLflow server or database; null is $MLFLOW_TRACKING_URI, or else mlflow.db here

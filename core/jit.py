@@ -1,7 +1,9 @@
 """Compile Numba kernels, with a cache that is safe to keep."""
 
+import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,21 +13,31 @@ from platformdirs import user_cache_path
 
 from viewbench.core.files import digest, file_digest
 
-# Reordering and fusing arithmetic is what lets LLVM vectorise. NaN and infinity keep their meaning.
-FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
+# LLVM may not reorder arithmetic: a kernel would then round in one way when fresh, and in another from the cache.
+FAST_MATH = {"contract", "nsz"}
+SHARED = ("rendering/splats/lanes.py", "geometry/harmonics.py")  # compiled into the kernels of other folders
 
 
 @cache
-def _cache_folder(package: Path) -> str:
-    """Numba does not notice an edit to a callee in another file, so the folder is named by all the sources."""
-    sources = [file_digest(file) for file in (Path(__file__), *sorted(package.glob("*.py")))]
-    return str(Path(numba.config.CACHE_DIR or user_cache_path("viewbench") / "numba") / digest(sources)[:16])
+def _cache_folder(package: Path) -> str | None:
+    """Numba does not notice an edit to a callee in another file, so the folder is named by all the sources.
+
+    None if it cannot be written to: each process then compiles for itself.
+    """
+    root = Path(__file__).parent.parent
+    files = [Path(__file__), *(root / name for name in SHARED), *sorted(package.glob("*.py"))]
+    sources = [file_digest(file) for file in files]
+    folder = Path(numba.config.CACHE_DIR or user_cache_path("viewbench") / "numba") / digest(sources)[:16]
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return str(folder) if os.access(folder, os.W_OK) else None
 
 
 def kernel(parallel: bool = False, inline: bool = False) -> Callable[[Callable[..., Any]], Any]:
     def compile_lazily(function: Callable[..., Any]) -> Any:
         source = Path(sys.modules[function.__module__].__file__ or "")
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(source.parent)
+        folder = _cache_folder(source.parent)
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
         try:
             options = {
                 "fastmath": FAST_MATH,
@@ -33,15 +45,8 @@ def kernel(parallel: bool = False, inline: bool = False) -> Callable[[Callable[.
                 "forceinline": inline,
                 "no_cpython_wrapper": inline,
             }
-            return numba.njit(parallel=parallel, cache=not inline, **options)(function)
+            return numba.njit(parallel=parallel, cache=bool(folder) and not inline, **options)(function)
         finally:
             numba.config.CACHE_DIR = usual
 
     return compile_lazily
-
-
-def use_threads(count: int) -> int:
-    """Run parallel kernels on `count` threads, or on as many as Numba has. Returns the number in force."""
-    count = min(count, numba.config.NUMBA_NUM_THREADS)
-    numba.set_num_threads(count)
-    return count

@@ -9,6 +9,8 @@ from viewbench.core.errors import reading
 from viewbench.core.files import read_record, write_record
 from viewbench.eval.catalogue import METRICS
 
+SIZES = {"sh_degree": "SH degree", "splats": "Splats", "renders": "Renders"}
+
 
 def set_size(item: str) -> int:
     """The N of the item "all:N"."""
@@ -50,6 +52,7 @@ class Result:
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by item, then by name
     examples: list[Example] = field(default_factory=list)
     notes: dict[str, list[str]] = field(default_factory=dict)  # by table
+    sizes: dict[str, dict[str, int]] = field(default_factory=dict)  # of the model: by item, then by a key of SIZES
 
     @property
     def sample_counts(self) -> dict[str, float]:

@@ -39,7 +39,7 @@ def init(
     preset: Annotated[Literal["smoke", "quick", "paper"], Option(help="The sizes and schedules.")] = "quick",
     objects: Annotated[Path | None, Option(help="A folder of meshes, in place of generated objects.")] = None,
     scene: Annotated[
-        list[Path] | None, Option(help="A posed capture, in place of the generated one. Repeatable.")
+        list[Path] | None, Option(help="A capture, or a folder of captures, in place of the generated one. Repeatable.")
     ] = None,
 ) -> None:
     """Make a workspace, with git and DVC set up, in which `dvc repro` runs."""
@@ -96,20 +96,42 @@ def mesh(
 
 @app.command()
 def splat(
-    scene: Annotated[Path, Argument(help="An LLFF folder, or one with a transforms.json.")],
-    out: Annotated[Path, Option(help="Gets splats.ply, metrics.json and the test views.")],
-    method: Annotated[Literal["3dgs", "sgs"], Option(help="sgs also predicts its uncertainty.")] = "sgs",
+    scene: Annotated[Path, Argument(help="A COLMAP, LLFF or transforms.json capture, or a plain folder of photos.")],
+    out: Annotated[Path, Option(help="Gets splats.ply, the posterior, metrics.json, the test views and a video.")],
+    method: Annotated[
+        Literal["3dgs", "sgs+", "sgs", "sgs-no-ause", "sgs-no-kl", "ensemble", "residual"],
+        Option(help="All but 3dgs also predict their uncertainty."),
+    ] = "sgs+",
     steps: Annotated[int, Option(min=1, help="Scales the whole schedule.")] = 2000,
+    max_splats: Annotated[int, Option(min=4, help="Splats stop multiplying at this count.")] = 80_000,
     downscale: Annotated[float, Option(min=1, help="Shrink the photos by this factor.")] = 1,
+    holdout: Annotated[int, Option(min=0, help="Test on every Nth photo. With 0, train on all and score none.")] = 8,
+    splats: Annotated[Path | None, Option(help="A PLY from any tool, to take in place of training 3DGS.")] = None,
     seed: Seed = 0,
     threads: Threads = 2,
     accelerator: Accelerator = "cpu",
     overwrite: Overwrite = False,
 ) -> None:
-    """Train Gaussian splats on a posed capture, and score the views that were held out: every 8th."""
+    """Train Gaussian splats on a capture, and score the views that were held out."""
     from viewbench.pipelines.commands.splat import train_and_score
+    from viewbench.trainers.splats.settings import Densification, SplatSettings
 
-    train_and_score(scene, out, method, steps, downscale, seed, threads, accelerator, overwrite)
+    settings = SplatSettings(steps=steps, densify=Densification(max_splats=max_splats))
+    train_and_score(scene, out, method, settings, downscale, holdout, splats, seed, threads, accelerator, overwrite)
+
+
+@app.command()
+def fly(
+    source: Annotated[Path, Argument(help="A folder that `splat` or the pipeline wrote, or a PLY from any tool.")],
+    out: Annotated[Path, Option(help="The .mp4 file to write.")],
+    frames: Annotated[int, Option(min=1, help="At 24 a second.")] = 96,
+    up: Annotated[Literal["x", "y", "z", "-x", "-y", "-z"], Option(help="The axis of a PLY that points up.")] = "-y",
+    overwrite: Overwrite = False,
+) -> None:
+    """Film splats: among the training cameras of a result, or in a circle round a PLY."""
+    from viewbench.pipelines.commands.fly import make_video
+
+    make_video(source, out, frames, up, overwrite)
 
 
 @score.command("images")

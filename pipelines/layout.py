@@ -13,6 +13,7 @@ MODELS = OUTPUTS / "models"
 PACKED = OUTPUTS / "image_to_3d/train"
 TRUTH = OUTPUTS / "image_to_3d/truth"
 SCENES = OUTPUTS / "splatting/scenes"
+STARTS = OUTPUTS / "splatting/starts"
 REPORTS = Path("reports")
 
 

@@ -17,7 +17,7 @@ from viewbench.models.settings import MultiViewSettings, SamplingSettings
 from viewbench.pipelines.sections import Compute, Label, Machine, Name, Outside, Photos, Report, Tracking
 from viewbench.trainers.fit_settings import MultiViewTraining, StageSettings
 from viewbench.trainers.fusion.settings import NeusSettings
-from viewbench.trainers.splats.settings import MethodSettings, SplatSettings
+from viewbench.trainers.splats.settings import AnyMethod, SplatSettings, Start
 
 BUILT_IN_METHODS = ("wonder3d", "hull (wonder3d)", "mean", "nearest", "hull (true views)", "nearest photo")
 
@@ -48,13 +48,17 @@ class Splatting(Settings):
     tabletop: TabletopSettings
     photos: Photos
     train: SplatSettings
-    methods: dict[Name, MethodSettings] = Field(min_length=1)
+    starts: dict[Name, Start]
+    methods: dict[Name, AnyMethod] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _scenes_have_paths(self) -> Self:
         for name, path in self.scenes.items():
             if not path and (name, path) != ("tabletop", None):
                 raise ValueError(f"scenes.{name} has no path; only `tabletop: null` is generated")
+        for name, method in self.methods.items():
+            if "start" not in method.model_fields_set or method.start not in self.starts:
+                raise ValueError(f"methods.{name}.start should name one of starts: {', '.join(self.starts)}")
         return self
 
 

@@ -24,6 +24,7 @@ class Machine(Settings):
 class Photos(Settings):
     holdout: int = Field(8, ge=2)
     downscale: float = Field(1, ge=1)
+    max_width: PositiveInt = 1600
 
 
 class Outside(Settings):

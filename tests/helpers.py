@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 import trimesh
 from ruamel.yaml import YAML
 from scipy.ndimage import gaussian_filter
@@ -17,6 +18,11 @@ from viewbench.geometry.cameras import six_view_rig
 from viewbench.geometry.raycast import first_hits
 
 REPOSITORY = Path(__file__).parents[1]
+INRIA = "graphdeco-inria/gaussian-splatting/issues"
+
+
+def user_report(thread):
+    return pytest.mark.user_report(f"https://github.com/{thread}")
 
 
 def run(*command, cwd=None, ok=True):

@@ -1,20 +1,35 @@
 """A capture as a format describes it, before any photo is decoded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from viewbench.core.images import Array
+from viewbench.core.progress import say
 from viewbench.geometry.cameras import Camera
+
+PHOTO_FOLDERS = ("images", "images_2", "images_4", "images_8")
+Split = Literal["train", "test", "unused"]
+
+
+@dataclass(frozen=True)
+class Lens:
+    """One of COLMAP's camera models, and its terms after the focal lengths and the principal point."""
+
+    model: str
+    terms: tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
     path: Path
     camera: Camera  # at any size with the photo's proportions
-    distortion: tuple[float, ...] = ()  # OpenCV's k1, k2, p1, p2, k3
-    held_out: bool | None = None  # None where the format has no split of its own
+    lens: Lens | None = None  # None for a pinhole
+    split: Split | None = None  # None where the format has no split of its own
+    upright: bool = False  # the pose is of the photo as its EXIF orientation turns it
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,3 +37,8 @@ class Capture:
     frames: list[Frame]
     points: Array = field(default_factory=lambda: np.zeros((0, 6)))  # xyz, then RGB in [0, 1]
     depth_range: tuple[float, float] | None = None
+
+
+def leave_out(place: Path, names: Sequence[str], total: int, reason: str) -> None:
+    if names:
+        say(f"{place}: {len(names)} of {total} {reason}, and are left out: {', '.join(names)}")

@@ -8,10 +8,8 @@ import numpy as np
 from viewbench.core.errors import ViewbenchError, reading
 from viewbench.core.files import list_items
 from viewbench.core.images import IMAGE_SUFFIXES, Array
-from viewbench.datasets.scenes.capture import Capture, Frame
+from viewbench.datasets.scenes.capture import PHOTO_FOLDERS, Capture, Frame
 from viewbench.geometry.cameras import Camera, intrinsics
-
-PHOTO_FOLDERS = ("images", "images_2", "images_4", "images_8")
 
 
 def _colmap_points(path: Path) -> Array:

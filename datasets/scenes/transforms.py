@@ -11,8 +11,7 @@ from PIL import Image
 from viewbench.core.errors import ViewbenchError, reading, some
 from viewbench.core.files import read_json
 from viewbench.core.images import IMAGE_SUFFIXES, Array
-from viewbench.core.progress import say
-from viewbench.datasets.scenes.capture import Capture, Frame
+from viewbench.datasets.scenes.capture import Capture, Frame, Lens, Split, leave_out
 from viewbench.geometry.cameras import FLIP_YZ, Camera, intrinsics
 
 CAMERA_MODELS = ("PINHOLE", "SIMPLE_PINHOLE", "OPENCV", "RADIAL", "SIMPLE_RADIAL")
@@ -53,30 +52,39 @@ def _points(path: Path) -> Array:
         )
 
 
-def read_transforms(path: Path, held_out: bool | None = None) -> Capture:
+def _lens(fields: dict[str, Any], path: Path) -> Lens | None:
+    def terms(*names: str) -> tuple[float, ...]:
+        return tuple(float(fields.get(name, 0)) for name in names)
+
+    model = fields.get("camera_model", "OPENCV")
+    if fields.get("is_fisheye") or model == "OPENCV_FISHEYE":
+        return Lens("OPENCV_FISHEYE", terms("k1", "k2", "k3", "k4"))
+    if model not in CAMERA_MODELS or fields.get("latlong") or fields.get("equirectangular") or any(terms("k4")):
+        kind = model if model not in CAMERA_MODELS else "OPENCV with k4" if any(terms("k4")) else "EQUIRECTANGULAR"
+        raise ViewbenchError(f"{path}: the camera model is {kind}; turn the photos into pinhole views first")
+    bends = terms("k1", "k2", "p1", "p2", "k3")
+    return Lens("FULL_OPENCV", (*bends, 0, 0, 0)) if any(bends) else None
+
+
+def read_transforms(path: Path, split: Split | None = None) -> Capture:
     document = read_json(path)
     frames, missing = [], []
     with reading(path, "a list of posed frames"):
         test, train = (
-            {_find_photo(path.parent, n) for n in document.get(f"{split}_filenames", ())} for split in ("test", "train")
+            {_find_photo(path.parent, n) for n in document.get(f"{side}_filenames", ())} for side in ("test", "train")
         )
         for entry in document["frames"]:
             fields = {**document, **entry}
-            model = (
-                "a fisheye" if fields.get("is_fisheye") or fields.get("k4") else fields.get("camera_model", "OPENCV")
-            )
-            if model not in CAMERA_MODELS:
-                raise ViewbenchError(
-                    f"{path}: the camera model is {model}; undistort the photos to a pinhole model first"
-                )
             if (photo := _find_photo(path.parent, entry["file_path"])) is None:
                 missing.append(entry["file_path"])
-            elif not (test and train) or photo in test or photo in train:
-                distortion = tuple(float(fields.get(term, 0)) for term in ("k1", "k2", "p1", "p2", "k3"))
-                frames.append(Frame(photo, _camera(fields, photo), distortion, photo in test if test else held_out))
+                continue
+            if photo in test and photo in train:
+                raise ViewbenchError(f"{photo}: is both a training and a test view")
+            if test:
+                split = "test" if photo in test else "train" if photo in train or not train else "unused"
+            frames.append(Frame(photo, _camera(fields, photo), _lens(fields, path), split))
     if not frames:
         raise ViewbenchError(f"{path}: none of its {len(missing)} frames has a photo ({some(missing, 2)})")
-    if missing:
-        say(f"{path}: {len(missing)} frames have no photo, and are left out: {', '.join(missing)}")
+    leave_out(path, missing, len(document["frames"]), "frames have no photo")
     cloud = document.get("ply_file_path")
     return Capture(frames, _points(path.parent / cloud)) if cloud else Capture(frames)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from viewbench.core.errors import ViewbenchError, some
+from viewbench.core.errors import ViewbenchError, reading, some
+from viewbench.core.files import read_json
 from viewbench.core.images import composite
 from viewbench.eval import protocols
 from viewbench.eval.benchmarks import panels
@@ -15,7 +16,7 @@ from viewbench.eval.benchmarks.common import Entry, ScoringSettings, rows, shown
 from viewbench.eval.images.files import SUFFIXES, read_picture, read_uncertainty
 from viewbench.eval.images.scoring import Prediction, score_image_methods
 from viewbench.eval.images.uncertainty import RANKING, TRIVIAL_MAPS
-from viewbench.eval.results import Example
+from viewbench.eval.results import SIZES, Example
 from viewbench.eval.scores import Scores, files_of, match
 
 
@@ -76,11 +77,20 @@ def score(entries: list[Entry], truths: Mapping[str, Path], settings: ScoringSet
                 result = entry.result
                 if trivial is not None:
                     blank = replace(
-                        result, method=f"{trivial} ({result.method})", scores=[], curves={}, examples=[], notes={}
+                        result,
+                        method=f"{trivial} ({result.method})",
+                        scores=[],
+                        curves={},
+                        examples=[],
+                        notes={},
+                        sizes={},
                     )
                     result = added.setdefault((blank.method, blank.seed), replace(entry, result=blank)).result
                 result.scores.extend(rows(scores, {item["id"]: scene for item in scores.items}))
                 result.notes.setdefault("pictures", []).extend(f"{scene}: {note}" for note in scores.notes)
+                if (file := entry.folder / scene / "model.json").exists():
+                    with reading(file, "a model's sizes"):
+                        result.sizes[scene] = {name: int(n) for name, n in read_json(file).items() if name in SIZES}
                 if scores.curves:
                     result.curves[scene] = scores.curves
         _add_examples(

@@ -115,6 +115,12 @@ class Comparison:
         seeds = len({seed for seed, _ in runs})
         return sum(run.seconds for run in runs.values()) / seeds, max(run.peak_bytes for run in runs.values())
 
+    def size(self, method: str, name: str) -> float | None:
+        """One of a model's `SIZES`, as a mean over items and seeds."""
+        own = [each.result for each in self.members if each.result.method == method]
+        values = {(r.seed, item): sizes[name] for r in own for item, sizes in r.sizes.items() if name in sizes}
+        return float(np.mean([*values.values()])) if values else None
+
     def curves(self, name: str) -> dict[str, Array]:
         """By method, a curve's mean over items and seeds."""
         found: dict[str, list[list[float]]] = defaultdict(list)

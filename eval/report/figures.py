@@ -14,6 +14,7 @@ from PIL import Image
 from viewbench.core.images import Array
 from viewbench.core.seeds import rng
 from viewbench.eval.catalogue import METRICS
+from viewbench.eval.images.uncertainty import TRIVIAL_MAPS
 from viewbench.eval.report.comparison import Column
 
 STYLE = {
@@ -39,44 +40,50 @@ def _figure(stem: Path, width: float, height: float, suffixes: tuple[str, ...] =
             figure.savefig(f"{stem}{suffix}", metadata=NO_DATES[suffix], dpi=100)
 
 
-def _legend(axes: Axes) -> None:
+def _legend(axes: Axes, figure: Figure) -> None:
     lines = [line for line in axes.lines if line.get_gid()]
-    axes.legend(lines, [line.get_gid() or "" for line in lines], frameon=False, fontsize=8)
+    figure.legend(lines, [line.get_gid() or "" for line in lines], loc="outside right upper", frameon=False, fontsize=8)
 
 
 def uncertainty_curves(stem: Path, curves: Mapping[str, Mapping[str, Array]]) -> None:
-    """Sparsification by RMSE and MAE, and calibration if there is any. `curves` is by name, then by method."""
+    """Sparsification by RMSE and MAE, and calibration if there is any. `curves` is by name, then by method.
+
+    Trivial maps are drawn for the first method alone.
+    """
     calibrated = bool(curves.get("coverage"))
-    colours = {method: f"C{index}" for index, method in enumerate(curves["rmse"])}
-    with _figure(stem, 3.4 * (2 + calibrated), 2.9) as figure:
+    first, methods = next(iter(curves["rmse"])), curves["rmse"]
+    trivial = {f"{name} ({method})" for name in TRIVIAL_MAPS for method in methods if method != first}
+    colours = {method: f"C{index}" for index, method in enumerate(m for m in methods if m not in trivial)}
+    with _figure(stem, 3.4 * (2 + calibrated) + 1.2, 2.9) as figure:
         panels = figure.subplots(1, 2 + calibrated)
         for axes, error in zip(panels, ("rmse", "mae"), strict=False):
             oracles: list[Array] = []
-            for method, curve in curves[error].items():
+            for method in colours:
+                curve = curves[error][method]
                 dropped, oracle = np.arange(len(curve)) / len(curve), curves[f"oracle_{error}"][method]
                 axes.plot(dropped, curve, color=colours[method], gid=method)
                 if not any(np.allclose(oracle, seen) for seen in oracles):  # trivial maps share their method's
                     oracles.append(oracle)
-                    axes.plot(dropped, oracle, "--", color=colours[method], gid=f"oracle ({method})")
+                    axes.plot(dropped, oracle, ":", color=colours[method], linewidth=0.8)
+            axes.plot([], [], ":", color="grey", gid="oracles")
             axes.set(xlabel="Share of pixels dropped", ylabel=f"{error.upper()} of the rest", ylim=(0, None))
-        _legend(panels[0])
+        _legend(panels[0], figure)
         if calibrated:
             panels[2].plot([0, 1], [0, 1], ":", color="grey")
             for method, coverage in curves["coverage"].items():
-                panels[2].plot(np.linspace(0, 1, len(coverage)), coverage, color=colours[method], gid=method)
+                panels[2].plot(np.linspace(0, 1, len(coverage)), coverage, color=colours[method])
             panels[2].set(xlabel="Nominal coverage", ylabel="Observed coverage")
-            _legend(panels[2])
 
 
 def training_curves(stem: Path, curves: Mapping[str, list[dict[str, float]]]) -> None:
-    with _figure(stem, 6, 2.9) as figure:
+    with _figure(stem, 8, max(2.9, 0.2 * len(curves))) as figure:
         axes = figure.subplots()
         for stage, curve in curves.items():
             axes.plot([point["step"] for point in curve], [point["loss"] for point in curve], gid=stage)
         axes.set(xlabel="Step", ylabel="Training loss", yscale="log")
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in "25" else "")
-        _legend(axes)
+        _legend(axes, figure)
 
 
 def item_scores(stem: Path, columns: list[Column]) -> None:

@@ -8,10 +8,12 @@ from viewbench.core.settings import read_yaml
 from viewbench.eval.catalogue import METRICS
 from viewbench.eval.report.comparison import Column, Comparison
 from viewbench.eval.report.statistics import ALPHA
+from viewbench.eval.results import SIZES
 
 KINDS = ("pictures", "meshes", "uncertainty")
 FEW_ITEMS = 6
 ITEM_WORDS = {"image_to_3d": "object", "splatting": "scene"}
+LLFF = ("fern", "flower", "fortress", "horns", "leaves", "orchids", "room", "trex")
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,14 @@ def _caption(comparison: Comparison, kind: str, baseline: str | None) -> str:
     protocols = ", ".join(sorted({column.protocol for column in columns}))
     extent = f"{_count(sizes, word)}, {_count(seeds, 'seed')}"
     tests = [f"a paired t-test over {word}s"] * (max(sizes) > 1) + ["Welch's test over seeds"] * (max(seeds) > 1)
+    scenes = {item.casefold() for column in columns for item in column.items}
+    lacking = [scene for scene in LLFF if scene not in scenes]
+    llff = scenes <= set(LLFF) or "llff" in comparison.dataset.casefold() or "paper" in comparison.presets
     sentences = {
         f"Preset {', '.join(comparison.presets)}; protocol {protocols}; {extent}.": True,
+        f"It has {len(LLFF) - len(lacking)} of LLFF's {len(LLFF)} scenes, and lacks {', '.join(lacking)}.": (
+            comparison.benchmark == "splatting" and llff and bool(lacking)
+        ),
         f"Brackets: 95% bootstrap interval over {word}s.": max(sizes) > 1,
         f"With so few {word}s it covers less than that.": 1 < min(sizes) < FEW_ITEMS,
         "±: standard deviation over seeds.": max(seeds) > 1,
@@ -87,6 +95,7 @@ def _caption(comparison: Comparison, kind: str, baseline: str | None) -> str:
 def summary_table(comparison: Comparison, kind: str, baselines: Sequence[str]) -> Table:
     columns, baseline = comparison.columns_in(kind), comparison.baseline(kind, baselines)
     leaders = [column.leader(comparison.oracles) for column in columns]
+    sizes = [name for name in SIZES if any(comparison.size(m, name) is not None for m in comparison.methods)]
     rows = [
         [
             Cell(
@@ -94,6 +103,7 @@ def summary_table(comparison: Comparison, kind: str, baselines: Sequence[str]) -
                 comparison.preset_of[method] * (len(comparison.presets) > 1),
             ),
             *(_cell(column, method, baseline, leader) for column, leader in zip(columns, leaders, strict=True)),
+            *(Cell("-" if (n := comparison.size(method, name)) is None else f"{n:,.0f}") for name in sizes),
             *_costs(comparison.cost(method)),
         ]
         for method in comparison.methods_in(kind)
@@ -101,6 +111,7 @@ def summary_table(comparison: Comparison, kind: str, baselines: Sequence[str]) -
     header = [
         Cell("Method"),
         *(_heading(each, max(len(c.items) for c in columns)) for each in columns),
+        *(Cell(SIZES[name]) for name in sizes),
         Cell("Time", "s"),
         Cell("Memory", "GB"),
     ]

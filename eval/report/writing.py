@@ -13,7 +13,7 @@ from viewbench.eval.report.comparison import Comparison, compare
 from viewbench.eval.report.page import Section, render_page
 from viewbench.eval.report.sources import Located
 
-DEFAULT_BASELINES = ("nearest", "nearest photo", "random (sgs)")
+DEFAULT_BASELINES = ("nearest", "nearest photo", "edges (sgs+)", "edges (sgs)")
 CURVES = ("rmse", "oracle_rmse", "mae", "oracle_mae", "coverage")
 SUMMARY = (
     "method",

@@ -9,7 +9,8 @@ from numba import prange
 from torch import Tensor, nn
 
 from viewbench.core.images import Array
-from viewbench.core.jit import kernel, use_threads
+from viewbench.core.jit import kernel
+from viewbench.rendering.tensors import share_threads
 
 FEATURES = 2
 PRIMES = (1, 2654435761, 805459861)
@@ -61,7 +62,7 @@ def _accumulate(points: Array, d_out: Array, sizes: Array, d_table: Array) -> No
 class _LookUp(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, points: Tensor, table: Tensor, sizes: list[int]) -> Tensor:
-        use_threads(torch.get_num_threads())
+        share_threads()
         ctx.points, ctx.sizes, ctx.shape = points.contiguous().numpy(), np.array(sizes), table.shape
         out = table.new_zeros(len(points), len(table), FEATURES)
         _look_up(ctx.points, table.detach().numpy(), ctx.sizes, out.numpy())

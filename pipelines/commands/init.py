@@ -16,7 +16,7 @@ from viewbench.core.progress import say
 from viewbench.core.seeds import unit_hash
 from viewbench.core.settings import read_yaml
 from viewbench.datasets.objects import OBJECT_SUFFIXES
-from viewbench.datasets.scenes.scene import read_capture
+from viewbench.datasets.scenes.reading import capture_digest, captures_in
 from viewbench.pipelines.params import read_params
 
 PACKAGE = Path(__file__).parent.parent
@@ -25,8 +25,11 @@ TEST_OBJECTS, MOST_FOR_TESTS = 40, 0.2
 
 
 def overlay(values: Any, changes: dict[str, Any]) -> None:
+    """Apply a preset, in which the value `drop` removes a key."""
     for key, value in changes.items():
-        if isinstance(value, dict) and isinstance(values[key], dict):
+        if value == "drop":
+            del values[key]
+        elif isinstance(value, dict) and isinstance(values[key], dict):
             overlay(values[key], value)
         elif isinstance(value, list):
             values[key][:] = value  # in place, which keeps the list on its line
@@ -51,8 +54,8 @@ def _object_settings(folder: Path, preset: dict[str, Any]) -> dict[str, Any]:
 
 def _scene_names(scenes: list[Path]) -> dict[str, str]:
     names: dict[str, str] = {}
-    for scene in dict.fromkeys(path.resolve() for path in scenes):
-        read_capture(scene)
+    for scene in dict.fromkeys(each.resolve() for path in scenes for each in captures_in(path) or [path]):
+        capture_digest(scene)  # names what is wrong with it
         name = (
             re.sub(r"[^A-Za-z0-9]+", "_", (scene if scene.is_dir() else scene.parent).name).strip("_")[:50] or "scene"
         )

@@ -2,39 +2,33 @@
 
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from viewbench.core.files import refuse_to_overwrite, remove, write_json
+from viewbench.core.errors import ViewbenchError
+from viewbench.core.files import atomic_folder, refuse_to_overwrite, remove, write_json
 from viewbench.core.progress import say
-from viewbench.datasets.scenes.scene import read_scene, write_pictures
-from viewbench.eval.benchmarks.splatting import score_scene
-from viewbench.eval.report.tables import number
+from viewbench.datasets.scenes.reading import has_poses, read_scene
+from viewbench.datasets.scenes.scene import Scene, write_pictures
+from viewbench.geometry.flights import among
 from viewbench.pipelines.commands.printing import print_table
-from viewbench.trainers.baselines import nearest_photos
-from viewbench.trainers.splats.settings import SplatSettings, VariationalSettings
+from viewbench.trainers.splats.settings import METHODS, STARTS, SplatSettings
 
-OUTPUTS = ("splats.ply", "metrics.json", "test/pred", "test/truth", "test/uncertainty")
-SHOWN = ("psnr", "ssim", "lpips_vgg", "ause_rmse", "ause_mae")
-
-
-def train_and_score(
-    path: Path, out: Path, method: str, steps: int, downscale: float, seed: int, threads: int, accelerator: str,
-    overwrite: bool,
-) -> None:  # fmt: skip
-    for name in OUTPUTS:
-        refuse_to_overwrite(out / name, overwrite)
-    scene = read_scene(path, downscale)
-    out.mkdir(parents=True, exist_ok=True)
+if TYPE_CHECKING:
+    from viewbench.models.splat_models import SplatModel
     from viewbench.trainers.harness import Run
-    from viewbench.trainers.splats.outputs import write_splat_outputs
-    from viewbench.trainers.splats.trainer import SplatTrainer
 
-    say(f"{path}: {len(scene.train)} training and {len(scene.test)} test views, {len(scene.points):,} starting points")
-    variational = VariationalSettings() if method == "sgs" else None
-    trainer = SplatTrainer(scene, SplatSettings(steps=steps), variational, Run(method, seed, threads, accelerator))
-    trainer.fit()
-    for name in OUTPUTS:
-        remove(out / name)
-    write_splat_outputs(trainer, scene, out)
+OUTPUTS = (
+    "splats.ply", "posterior.safetensors", "model.json", "metrics.json", "flythrough.mp4",
+    "test/pred", "test/truth", "test/depth", "test/uncertainty",
+)  # fmt: skip
+SHOWN = ("psnr", "ssim", "lpips_vgg", "ause_rmse", "ause_rmse_normalised")
+
+
+def _score(method: str, scene: Scene, out: Path) -> None:
+    from viewbench.eval.benchmarks.splatting import score_scene
+    from viewbench.eval.report.tables import number
+    from viewbench.trainers.baselines import nearest_photos
+
     with tempfile.TemporaryDirectory() as nearest:
         write_pictures(nearest_photos(scene), Path(nearest, "pred"))
         scored = score_scene({method: out / "test", "nearest photo": Path(nearest)}, out / "test/truth")
@@ -48,4 +42,53 @@ def train_and_score(
         for (key, trivial), s in scored.items()
     ]
     print_table(f"protocol {own.protocol}, n = {own.n}", [["", *names], *rows])
-    print(f"Wrote {out}, with {len(trainer.gaussians):,} splats")
+
+
+def _write(model: "SplatModel", scene: Scene, run: "Run", out: Path) -> None:
+    from viewbench.trainers.splats.flythrough import FRAMES, write_flythrough
+    from viewbench.trainers.splats.outputs import write_splat_outputs
+
+    for name in OUTPUTS:
+        remove(out / name)
+    with run.reproducibly():
+        write_splat_outputs(model, scene, out)
+        write_flythrough(model, among([view.camera for view in scene.train], FRAMES), out / "flythrough.mp4")
+
+
+def train_and_score(
+    path: Path, out: Path, method: str, settings: SplatSettings, downscale: float, holdout: int, given: Path | None,
+    seed: int, threads: int, accelerator: str, overwrite: bool,
+) -> None:  # fmt: skip
+    posing = path.is_dir() and not has_poses(path)
+    if holdout == 1:
+        raise ViewbenchError("--holdout 1 would leave no photo to train on")
+    if given is not None and (method == "ensemble" or posing):
+        raise ViewbenchError("--splats takes a capture with the poses that they were trained on, and no ensemble")
+    if posing and out.resolve().is_relative_to(path.resolve()):
+        raise ViewbenchError(f"{out}: is in the folder of photos, where its pictures would be taken for photos")
+    for name in (*OUTPUTS, *["scene"] * posing):
+        refuse_to_overwrite(out / name, overwrite)
+    from viewbench.models.splat_files import read_ply
+    from viewbench.trainers.harness import Run
+    from viewbench.trainers.splats.methods import finish
+    from viewbench.trainers.splats.plain import train_splats
+
+    run, own, splats = Run(method, seed, threads, accelerator), METHODS[method], read_ply(given) if given else None
+    _ = run.device  # a missing GPU is named before any work
+    scene, start = read_scene(path, downscale, holdout), STARTS[own.start]
+    out.mkdir(parents=True, exist_ok=True)
+    if posing:
+        with atomic_folder(out / "scene") as folder:
+            scene.write(folder)
+        say(f"{out / 'scene'}: has the posed photos; give it as the scene next time")
+    say(f"{path}: {len(scene.train)} training and {len(scene.test)} test views, {len(scene.points):,} starting points")
+    if splats is None:
+        splats = train_splats(scene, settings, start, Run("3dgs", seed, threads, accelerator))
+    elif scene.test:
+        say(f"{given}: its scores hold only if it was not trained on the test views")
+    _write(model := finish(own, splats, scene, settings, start, run), scene, run, out)
+    if scene.test:
+        _score(method, scene, out)
+    print(
+        f"Wrote {out}, with {model.count:,} splats" + ("" if scene.test else "; with no test views, nothing is scored")
+    )

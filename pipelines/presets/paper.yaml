@@ -48,7 +48,8 @@ fusion:
   weights: {eikonal: 0.2, sparsity: 0.5, smoothness: 1.0}
   keep: {colour: 0.8, normal: 0.8, mask: 0.9}
   grid: 192
-splatting:
+splatting:  # SGS's LLFF set-up
+  photos: {max_width: 504}  # an eighth of the photos' size
   tabletop: {width: 504, height: 378, samples: 256}
   train:
     steps: 30000
@@ -56,8 +57,10 @@ splatting:
     half_size_until: 0.0
     rates: {position: 0.00016, final_position: 0.0000016, base_colour: 0.0025, view_colour: 0.000125, scale: 0.005, rotation: 0.001}
     densify: {start: 0.016667, rounds: 145, split_size: 0.00001, max_splats: 6000000}
+  starts:
+    sgs: {stop: 0.533333}
   methods:
-    sgs:
-      variational: {start: 0.53333}
+    sgs: {share: 0.466667, prior_deviation: 0.01, rate: 0.0001}
+    sgs+: {share: 0.02}
 scoring:
   distribution: [fid]

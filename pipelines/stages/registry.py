@@ -9,6 +9,7 @@ _KINDS = {
     "mesh": ("mesh",),
     "baselines": ("mean", "nearest", "hull", "true_hull"),
     "scene": ("scene",),
+    "splat_start": ("splat_start",),
     "splat": ("splat",),
     "outside": ("outside_image_to_3d", "outside_splatting"),
     "score": ("score_image_to_3d", "score_splatting"),

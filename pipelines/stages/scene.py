@@ -5,7 +5,8 @@ from pathlib import Path
 
 from viewbench.core.files import atomic_folder
 from viewbench.datasets.blender.tabletop import TabletopSettings, render_tabletop
-from viewbench.datasets.scenes.scene import read_scene, write_pictures
+from viewbench.datasets.scenes.reading import read_scene
+from viewbench.datasets.scenes.scene import write_pictures
 from viewbench.pipelines import layout
 from viewbench.pipelines.fanout import fan_out
 from viewbench.pipelines.sections import Photos
@@ -20,7 +21,7 @@ def scene(stage: Stage, name: str) -> None:
     if source is None:
         source = work / "tabletop"
         fan_out({name: partial(render_tabletop, source, tabletop, photos.holdout, stage.workers)}, "rendering", 1)
-    loaded = read_scene(Path(source).expanduser(), photos.downscale, photos.holdout)
+    loaded = read_scene(Path(source).expanduser(), photos.downscale, photos.holdout, photos.max_width)
     with atomic_folder(layout.SCENES / name) as out:
         loaded.write(out)
         write_pictures(loaded.test, out / "truth")

@@ -70,8 +70,11 @@ def score_splatting(stage: Stage) -> None:
     result, entries = partial(Result, "splatting", stage.value("splatting.dataset"), stage.value("preset")), []
     truths = {name: layout.SCENES / name / "truth" for name in stage.value("splatting.scenes")}
     for seed in stage.value("seeds"):
-        for method in stage.value("splatting.methods"):
-            stages = [f"splat@{scene}-{method}-{seed}" for scene in truths]
+        for method, fields in stage.value("splatting.methods").items():
+            start = fields["start"]
+            stages = [
+                s for scene in truths for s in (f"splat_start@{scene}-{start}-{seed}", f"splat@{scene}-{method}-{seed}")
+            ]
             entries.append(Entry(result(method, seed, stages), folder(method, seed)))
         entries += [
             *_outside(stage, "splatting", result, seed),

@@ -1,20 +1,24 @@
-"""Train one splatting method on one scene."""
+"""Finish one splatting method on one scene, and predict its test views."""
 
 from viewbench.core.files import atomic_folder
-from viewbench.datasets.scenes.scene import read_scene
+from viewbench.datasets.scenes.reading import read_scene
+from viewbench.models.splat_files import read_ply
 from viewbench.pipelines import layout
 from viewbench.pipelines.stages.context import Stage
 from viewbench.pipelines.stages.running import start_run
+from viewbench.trainers.splats.methods import finish
 from viewbench.trainers.splats.outputs import write_splat_outputs
-from viewbench.trainers.splats.settings import MethodSettings, SplatSettings
-from viewbench.trainers.splats.trainer import SplatTrainer
+from viewbench.trainers.splats.settings import KINDS, SplatSettings, Start
 
 
 def splat(stage: Stage, name: str, method: str, seed: str) -> None:
-    settings = stage.settings("splatting.train", SplatSettings)
-    variational = stage.settings(f"splatting.methods.{method}", MethodSettings).variational
-    run, scene = start_run(stage, seed, layout.SCENES / name), read_scene(layout.SCENES / name)
-    trainer = SplatTrainer(scene, settings, variational, run)
-    trainer.fit()
-    with atomic_folder(layout.predictions("splatting", method, seed, name)) as out:
-        write_splat_outputs(trainer, scene, out)
+    settings, path = stage.settings("splatting.train", SplatSettings), f"splatting.methods.{method}"
+    own = stage.settings(path, KINDS[stage.value(path)["kind"]])
+    start, file = (
+        Start(**stage.value("splatting.starts")[own.start]),
+        layout.STARTS / name / seed / own.start / "splats.ply",
+    )
+    run, scene = start_run(stage, seed, layout.SCENES / name, file), read_scene(layout.SCENES / name, max_width=None)
+    model = finish(own, read_ply(file), scene, settings, start, run)
+    with run.reproducibly(), atomic_folder(layout.predictions("splatting", method, seed, name)) as out:
+        write_splat_outputs(model, scene, out)

@@ -14,6 +14,15 @@ from viewbench.pipelines.tracking.live import log_stage
 from viewbench.pipelines.tracking.store import Store
 
 
+def _curve_prefix(run: StageRun, seed: int) -> str:
+    """Such as "splat/fern/" for "splat@fern-sgs-0": the same for every method and seed."""
+    name = run.stage.replace("@", "/").removesuffix(str(seed))[:-1]
+    for section, _, variant in (path.rpartition(".") for path in run.params):
+        if section in ("splatting.methods", "splatting.starts"):
+            name = name.removesuffix(f"-{variant}")
+    return f"{name}/"
+
+
 def _log_result(store: Store, located: Located, scoring: StageRun) -> None:
     """One run for each method and seed. All methods use the same metric keys, so the UI compares them."""
     result, runs = located.result, located.runs
@@ -38,10 +47,7 @@ def _log_result(store: Store, located: Located, scoring: StageRun) -> None:
     )
     store.log(run_id, [{**result.means, **costs, **result.sample_counts}])
     for run in runs:
-        # "splat@fern-sgs-0" gives "splat/fern/loss", the same key for every method and seed.
-        name = run.stage.replace("@", "/").removesuffix(str(result.seed))[:-1]
-        if not name.startswith("splat/") or name.endswith(f"-{result.method}"):  # a trivial map has no training
-            store.log(run_id, run.curve, name.removesuffix(f"-{result.method}") + "/")
+        store.log(run_id, run.curve, _curve_prefix(run, result.seed))
     for curve_name in next(iter(result.curves.values()), {}):
         points = zip(*(curves[curve_name] for curves in result.curves.values() if curve_name in curves), strict=True)
         store.log(run_id, [{"step": at, curve_name: sum(p) / len(p)} for at, p in enumerate(points)], "curves/")

@@ -7,19 +7,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from viewbench.core.images import Array
-from viewbench.core.jit import use_threads
 from viewbench.rendering.splats import binning, blending, projection, shading
-from viewbench.rendering.splats.binning import CHANNELS, TILE
-
-
-def _arrays(*tensors: Tensor) -> list[Array]:
-    """Contiguous views, so that each kernel is compiled for one layout."""
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
-
-
-def _zeros(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
-    return torch.zeros(shape, dtype=dtype)
+from viewbench.rendering.splats.binning import TILE
+from viewbench.rendering.tensors import arrays, share_threads, zeros
 
 
 class Project(torch.autograd.Function):
@@ -28,11 +18,11 @@ class Project(torch.autograd.Function):
         ctx: Any, means: Tensor, quats: Tensor, scales: Tensor, opacities: Tensor, views: Tensor, lenses: Tensor,
         frame: tuple[int, int, bool], limits: tuple[float, float, float, float],
     ) -> tuple[Tensor, ...]:  # fmt: skip
-        use_threads(torch.get_num_threads())
+        share_threads()
         shape = len(views), len(means)
-        outputs = _zeros(*shape, 2, dtype=torch.int32), _zeros(*shape, 2), _zeros(*shape), _zeros(*shape, 3)
-        splats = _arrays(means, quats, scales, opacities)
-        for view, lens, *filled in zip(*_arrays(views, lenses, *outputs), strict=True):
+        outputs = zeros(*shape, 2, dtype=np.int32), zeros(*shape, 2), zeros(*shape), zeros(*shape, 3)
+        splats = arrays(means, quats, scales, opacities)
+        for view, lens, *filled in zip(*arrays(views, lenses, *outputs), strict=True):
             projection.project(*splats, view, lens, *frame, *limits, *filled)
         ctx.save_for_backward(means, quats, scales, views, lenses, outputs[0], outputs[3])
         ctx.frame = frame
@@ -41,19 +31,19 @@ class Project(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, _radii: Tensor, *d_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        splats = _arrays(*ctx.saved_tensors[:3])
-        gradients = [_zeros(*each.shape) for each in splats]
-        for view, lens, *rest in zip(*_arrays(*ctx.saved_tensors[3:], *d_outputs), strict=True):
-            projection.project_backward(*splats, view, lens, *ctx.frame, *rest, *_arrays(*gradients))
+        splats = arrays(*ctx.saved_tensors[:3])
+        gradients = [zeros(*each.shape) for each in splats]
+        for view, lens, *rest in zip(*arrays(*ctx.saved_tensors[3:], *d_outputs), strict=True):
+            projection.project_backward(*splats, view, lens, *ctx.frame, *rest, *arrays(*gradients))
         return *gradients, None, None, None, None, None
 
 
 class Shade(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, means: Tensor, coefficients: Tensor, count: int, eyes: Tensor, radii: Tensor) -> Tensor:
-        colours = _zeros(len(eyes), len(means), coefficients.shape[-1])
-        splats = _arrays(means, coefficients)
-        for camera in zip(*_arrays(eyes, radii, colours), strict=True):
+        colours = zeros(len(eyes), len(means), coefficients.shape[-1])
+        splats = arrays(means, coefficients)
+        for camera in zip(*arrays(eyes, radii, colours), strict=True):
             shading.shade(*splats, count, *camera)
         ctx.save_for_backward(means, coefficients, eyes, colours)
         ctx.count = count
@@ -62,10 +52,10 @@ class Shade(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_colours: Tensor) -> tuple[Tensor | None, ...]:
-        splats = _arrays(*ctx.saved_tensors[:2])
-        gradients = [_zeros(*each.shape) for each in splats]
-        for camera in zip(*_arrays(*ctx.saved_tensors[2:], d_colours), strict=True):
-            shading.shade_backward(*splats, ctx.count, *camera, *_arrays(*gradients))
+        splats = arrays(*ctx.saved_tensors[:2])
+        gradients = [zeros(*each.shape) for each in splats]
+        for camera in zip(*arrays(*ctx.saved_tensors[2:], d_colours), strict=True):
+            shading.shade_backward(*splats, ctx.count, *camera, *arrays(*gradients))
         return *gradients, None, None, None
 
 
@@ -77,32 +67,29 @@ class Blend(torch.autograd.Function):
         ctx: Any, centres: Tensor, conics: Tensor, opacities: Tensor, colours: Tensor, depths: Tensor, radii: Tensor,
         width: int, height: int,
     ) -> tuple[Tensor, Tensor]:  # fmt: skip
-        threads = use_threads(torch.get_num_threads())
+        threads = share_threads()
         images = torch.empty(len(centres), height, width, colours.shape[-1], dtype=torch.float32)
         alphas = torch.empty(len(centres), height, width, dtype=torch.float32)
-        ctx.cameras, ctx.count = [], centres.shape[1]
-        for *shapes, colour, depth, radius, image, alpha in zip(
-            *_arrays(centres, conics, opacities, colours, depths, radii, images, alphas), strict=True
+        ctx.cameras = []
+        for *fields, depth, image, alpha in zip(
+            *arrays(radii, centres, conics, opacities, colours, depths, images, alphas), strict=True
         ):
-            order = binning.depth_order(depth, radius)
-            splats = blending.gather(order, *shapes, colour)
-            boxes = binning.block_boxes(splats, width, height)
-            starts, ranks, slots, first_slots = binning.tile_lists(boxes, -(-width // TILE), -(-height // TILE))
-            blending.blend(splats, boxes, starts, ranks, image, alpha, threads)
-            ctx.cameras.append((order, first_slots, (splats, boxes, starts, ranks, slots)))
+            splats, boxes = binning.pack(*fields, width, height)
+            order, grid = binning.depth_order(depth, fields[0]), (-(-width // TILE), -(-height // TILE))
+            starts, owners, slots, first_slots = binning.tile_lists(order, boxes, *grid, threads)
+            touched = blending.blend(splats, starts, owners, image, alpha, threads)
+            ctx.cameras.append((splats, first_slots, (starts, owners, slots, touched)))
         ctx.save_for_backward(images, alphas)
+        ctx.shapes = centres.shape, conics.shape, opacities.shape, colours.shape
         return images, alphas
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_images: Tensor, d_alphas: Tensor) -> tuple[Tensor | None, ...]:
-        threads = use_threads(torch.get_num_threads())
-        gradients = _zeros(len(d_images), ctx.count, blending.FIELDS)
-        for (order, first_slots, lists), d_splats, *pictures in zip(
-            ctx.cameras, *_arrays(gradients, *ctx.saved_tensors, d_images, d_alphas), strict=True
-        ):
-            d_pairs = np.zeros((first_slots[-1], blending.FIELDS), np.float32)
-            blending.blend_backward(*lists, *pictures, d_pairs, threads)
-            blending.scatter(order, first_slots, d_pairs, d_splats)
-        d_centres, d_conics, d_opacities, d_colours = gradients.split([2, 3, 1, CHANNELS], -1)
-        return d_centres, d_conics, d_opacities[..., 0], d_colours[..., : d_images.shape[-1]], None, None, None, None
+        threads = share_threads()
+        gradients = [torch.empty(shape, dtype=torch.float32) for shape in ctx.shapes]
+        pictures, filled = arrays(*ctx.saved_tensors, d_images, d_alphas), arrays(*gradients)
+        for camera, (splats, first_slots, lists) in enumerate(ctx.cameras):
+            sums = blending.blend_backward(splats, *lists, *(p[camera] for p in pictures), threads)
+            blending.collect(splats, first_slots, sums, *(each[camera] for each in filled))
+        return *gradients, None, None, None, None

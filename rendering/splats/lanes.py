@@ -4,15 +4,20 @@ Loops over a splat's few pixels are too short for the auto-vectoriser. These val
 AVX-512, AVX2 or NEON instructions, whichever the machine has. Plain numbers mix with them, and are broadcast.
 """
 
-import math
 import operator
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
+from numba.core.cgutils import get_or_insert_function, unpack_tuple
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.polynomial import Chebyshev, Polynomial
+
+from viewbench.core.images import Array
+from viewbench.core.jit import kernel
 
 WIDTH = 16
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
@@ -74,6 +79,7 @@ _define((operator.mul,), _LANES, lambda ir_, a, b: ir_.fmul(a, b))
 _define((operator.truediv,), _LANES, lambda ir_, a, b: ir_.fdiv(a, b))
 _define((operator.gt,), _MASK, lambda ir_, a, b: ir_.fcmp_ordered(">", a, b))
 _define((operator.ge,), _MASK, lambda ir_, a, b: ir_.fcmp_ordered(">=", a, b))
+_define((operator.le,), _MASK, lambda ir_, a, b: ir_.fcmp_ordered("<=", a, b))
 _define((operator.and_,), _MASK, lambda ir_, a, b: ir_.and_(a, b))
 
 minimum = _operation(_LANES, lambda ir_, a, b: ir_.select(ir_.fcmp_ordered("<", a, b), a, b))
@@ -96,34 +102,56 @@ def spread(_typing: Any, number: Any) -> Any:
 
 
 @intrinsic
-def any_lane(_typing: Any, mask: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.icmp_unsigned("!=", builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
+def bits(_typing: Any, mask: Any) -> Any:
+    """The mask as a number, with the first lane in the lowest bit."""
 
-    return types.boolean(mask), generate
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.uint64(mask), generate
 
 
 @intrinsic
-def total(_typing: Any, lanes: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        value, width = values[0], WIDTH
-        while width := width // 2:
-            halves = (ir.VectorType(ir.IntType(32), width)(list(range(at, at + width))) for at in (0, width))
-            value = builder.fadd(*(builder.shuffle_vector(value, value, half) for half in halves))
-        return builder.extract_element(value, ir.IntType(32)(0))
+def lane(_typing: Any, lanes: Any, index: Any) -> Any:
+    return types.float32(lanes, index), lambda _context, builder, _, values: builder.extract_element(*values)
 
-    return types.float32(lanes), generate
+
+def _fold(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(*(builder.shuffle_vector(a, b, _INTEGERS(list(range(k, 2 * WIDTH, 2)))) for k in (0, 1)))
+
+
+@intrinsic
+def totals(_typing: Any, vectors: Any) -> Any:
+    """For a tuple of up to sixteen values, lane k is the sum of all lanes of the k-th."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        level = unpack_tuple(builder, values[0])
+        for _ in range(WIDTH.bit_length() - 1):
+            level = [_fold(builder, *pair) for pair in zip_longest(level[::2], level[1::2], fillvalue=_FLOATS(None))]
+        return level[0]
+
+    return _LANES(vectors), generate
+
+
+def _call(builder: Any, name: str, value: Any) -> Any:
+    function = get_or_insert_function(builder.module, ir.FunctionType(_FLOATS, [_FLOATS]), f"llvm.{name}.v{WIDTH}f32")
+    return builder.call(function, [value])
+
+
+@intrinsic
+def magnitude(_typing: Any, lanes: Any) -> Any:
+    return _LANES(lanes), lambda _context, builder, _, values: _call(builder, "fabs", values[0])
 
 
 @intrinsic
 def exp2(_typing: Any, lanes: Any) -> Any:
-    """2^x for x in [-126, 126], to float32's precision: a polynomial on the fraction, and a shift of the exponent."""
+    """2^x for x in [-126, 126], to 4 parts in a million: a polynomial on the fraction, and a shift of the exponent."""
 
     def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        nearest = get_or_insert_function(builder.module, ir.FunctionType(_FLOATS, [_FLOATS]), f"llvm.rint.v{WIDTH}f32")
-        whole = builder.call(nearest, values)
+        whole = _call(builder, "rint", values[0])
         fraction = builder.fsub(values[0], whole)
-        terms = [_FLOATS([math.log(2) ** power / math.factorial(power)] * WIDTH) for power in range(7)]
+        series = Chebyshev.interpolate(lambda x: 2**x, 4, (-0.5, 0.5)).convert(kind=Polynomial)
+        terms = [_FLOATS([float(term)] * WIDTH) for term in series.coef]
         value = terms.pop()
         for term in reversed(terms):
             value = builder.fadd(builder.fmul(value, fraction), term)
@@ -152,3 +180,11 @@ def store(_typing: Any, array: Any, index: Any, lanes: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, index, lanes), generate
+
+
+@kernel()
+def aligned(count: int) -> Array:
+    """Room for `count` values, count x 16, each on a cache line of its own."""
+    memory = np.empty(WIDTH * (count + 1), np.float32)
+    skip = np.int64(memory.ctypes.data) // 4 * -1 % WIDTH
+    return memory[skip : skip + WIDTH * count].reshape(count, WIDTH)

@@ -131,7 +131,8 @@ def project_backward(
         u, v = _times(ru, scale), _times(rv, scale)
 
         # The conic C is the covariance's inverse, so the covariance's gradient is -C dC C.
-        a, b, c = _row(conics, splat)
+        # For a needle its terms all but cancel along the needle, hence double precision.
+        a, b, c = np.float64(conics[splat, 0]), np.float64(conics[splat, 1]), np.float64(conics[splat, 2])
         da, db, dc = _row(d_conics, splat)
         guu, gvv = -(a * a * da + a * b * db + b * b * dc), -(b * b * da + b * c * db + c * c * dc)
         guv = -(two * a * b * da + (a * c + b * b) * db + two * b * c * dc)

@@ -7,8 +7,13 @@ from numba import prange
 from viewbench.core.images import Array
 from viewbench.core.jit import kernel
 from viewbench.geometry import harmonics
+from viewbench.rendering.splats.lanes import lane, load, spread, totals
 
+MOST = 16
 _basis = kernel(inline=True)(harmonics.basis)
+# Four lanes for each axis hold a five-point stencil, which gives a cubic's slope exactly.
+_STEPS = np.kron(np.eye(3, 4), [-1, -0.5, 0.5, 1]).astype(np.float32)
+_WEIGHTS = np.kron(np.eye(3, 4), [1 / 6, -8 / 6, 8 / 6, -1 / 6]).astype(np.float32)
 
 
 @kernel(inline=True)
@@ -27,8 +32,9 @@ def shade(means: Array, coefficients: Array, count: int, eye: Array, radii: Arra
             values = _basis(x, y, z)
             for channel in range(colours.shape[1]):
                 colour = f32(0.5)
-                for k in range(count):
-                    colour += values[k] * coefficients[splat, k, channel]
+                for k in range(MOST):  # a fixed length unrolls, which keeps the values in registers
+                    if k < count:
+                        colour += values[k] * coefficients[splat, k, channel]
                 colours[splat, channel] = f32(0) if colour < 0 else colour
 
 
@@ -38,23 +44,26 @@ def shade_backward(
     d_means: Array, d_coefficients: Array,
 ) -> None:  # fmt: skip
     """Add this camera's gradients to the last two arrays."""
-    step = f32(1e-6)
     for splat in prange(len(means)):
+        moved = False
+        for channel in range(colours.shape[1]):
+            moved |= d_colours[splat, channel] != 0
+        if not moved:
+            continue
         x, y, z, inverse = _direction(means, splat, eye)
-        # A polynomial's derivative is the imaginary part after a small imaginary step, exact to rounding.
-        cx, cy, cz, nudge = np.complex64(x), np.complex64(y), np.complex64(z), np.complex64(1j * step)
-        by_x, by_y, by_z = _basis(cx + nudge, cy, cz), _basis(cx, cy + nudge, cz), _basis(cx, cy, cz + nudge)
-        values = _basis(x, y, z)
-        dx = dy = dz = f32(0)
+        values, change = _basis(x, y, z), spread(0)
+        nearby = _basis(x + load(_STEPS, 0), y + load(_STEPS, 1), z + load(_STEPS, 2))
         for channel in range(colours.shape[1]):
             if colours[splat, channel] > 0:
-                d_colour = d_colours[splat, channel]
-                for k in range(count):
-                    d_coefficients[splat, k, channel] += values[k] * d_colour
-                    d_value = coefficients[splat, k, channel] * d_colour
-                    dx, dy, dz = dx + by_x[k].imag * d_value, dy + by_y[k].imag * d_value, dz + by_z[k].imag * d_value
-        if dx != 0 or dy != 0 or dz != 0:
-            along = dx * x + dy * y + dz * z
-            d_means[splat, 0] += (dx - along * x) * inverse / step
-            d_means[splat, 1] += (dy - along * y) * inverse / step
-            d_means[splat, 2] += (dz - along * z) * inverse / step
+                d_colour, colour = d_colours[splat, channel], spread(0)
+                for k in range(MOST):
+                    if k < count:
+                        d_coefficients[splat, k, channel] += values[k] * d_colour
+                        colour = colour + nearby[k] * coefficients[splat, k, channel] if k else colour
+                change = change + colour * d_colour
+        slopes = totals((change * load(_WEIGHTS, 0), change * load(_WEIGHTS, 1), change * load(_WEIGHTS, 2)))
+        dx, dy, dz = lane(slopes, 0), lane(slopes, 1), lane(slopes, 2)
+        along = dx * x + dy * y + dz * z
+        d_means[splat, 0] += (dx - along * x) * inverse
+        d_means[splat, 1] += (dy - along * y) * inverse
+        d_means[splat, 2] += (dz - along * z) * inverse

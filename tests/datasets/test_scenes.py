@@ -6,7 +6,7 @@ from helpers import chiral, folder_of, photo
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import to_bytes
-from viewbench.datasets.scenes.scene import capture_digest, read_scene
+from viewbench.datasets.scenes.reading import capture_digest, read_scene
 from viewbench.datasets.scenes.start_points import guess_points
 from viewbench.eval.meshes.surfaces import sample
 from viewbench.geometry.cameras import Camera, intrinsics, look_at, orbit

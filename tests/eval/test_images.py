@@ -5,7 +5,7 @@ import lpips
 import numpy as np
 import pytest
 import torch
-from helpers import folder_of, noisy, photo, run
+from helpers import INRIA, folder_of, noisy, photo, run, user_report
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
@@ -36,6 +36,7 @@ def test_psnr_and_ssim_match_scikit_image_picture_by_picture(pair):
     assert scores.metrics["psnr"] == pytest.approx(np.mean([item["psnr"] for item in scores.items]))
 
 
+@user_report("Lightning-AI/torchmetrics/issues/2718")
 @pytest.mark.parametrize(
     ("protocol", "border"), [("inria-3dgs", "constant"), ("sgs", "mirror"), ("wonder3d", "mirror")]
 )
@@ -53,6 +54,7 @@ def test_other_protocols_treat_ssims_border_and_range_in_their_own_way(tmp_path,
     assert scores.metrics["ssim"] == pytest.approx(expected.mean(), abs=2e-5)
 
 
+@user_report(f"{INRIA}/1239")
 def test_lpips_matches_the_lpips_package_on_real_weights(pair):
     with warnings.catch_warnings(action="ignore"):
         reference = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)

@@ -7,6 +7,7 @@ import pytest
 from helpers import folder_of, noisy, photo, rows_of, run
 
 from viewbench.core.errors import ViewbenchError
+from viewbench.core.files import write_json
 from viewbench.eval.benchmarks import splatting
 from viewbench.eval.benchmarks.common import Entry, ScoringSettings
 from viewbench.eval.report.sources import merge, read_workspace
@@ -15,7 +16,7 @@ from viewbench.eval.results import Result, write_results
 
 AWKWARD = r"[my_net] & 100% #1 {a} $x^2$ ~ \bad <b>| μ≥1"
 NOISE = {AWKWARD: 0.02, "=cmd()": 0.1, "nearest photo": 0.11}
-SCENES = ["easy", "middling", "hard"]
+SCENES = ["room", "fern", "trex"]  # from easy to hard
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +32,7 @@ def workspace(tmp_path_factory):
                 test = entries[-1].folder / scene / "test"
                 folder_of(test / "pred", {"view": noisy(photo(k), level * (1 + k), seed)})
                 if method == AWKWARD:
+                    write_json(test.parent / "model.json", {"sh_degree": 2, "splats": 1000 * (k + 1), "renders": 32})
                     folder_of(test / "uncertainty", {"view": photo(7)[..., 0]})
     (pictures := folder / "outputs/splatting/scores/pictures").mkdir(parents=True)
     splatting.score(entries, truths, ScoringSettings(), pictures)
@@ -61,6 +63,13 @@ def test_tables_agree_with_the_rows_and_bold_only_the_real_lead(workspace):
         "**"
         not in (workspace / "reports/tables/splatting_uncertainty.md").read_text().split("edges")[1].split("Preset")[0]
     )
+
+
+def test_a_table_gives_each_models_size_and_says_that_it_has_a_part_of_llff(workspace):
+    lines = (workspace / "reports/tables/splatting_uncertainty.md").read_text().splitlines()
+    assert all(f"| {name} " in lines[2] for name in ("AUSE-RMSE", "Norm. AUSE-RMSE", "SH degree | Splats | Renders"))
+    assert "| 2 | 2,000 | 32 |" in lines[4]
+    assert "It has 3 of LLFF's 8 scenes, and lacks flower, fortress, horns, leaves, orchids." in lines[-1]
 
 
 def test_markdown_shows_names_as_they_are(workspace):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import folder_of, noisy, photo, run
+from helpers import folder_of, noisy, photo, run, user_report
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -10,6 +10,7 @@ from viewbench.eval import score_images
 from viewbench.eval.images.uncertainty import likelihood, sparsification
 
 
+@user_report("poetrywanderer/CF-NeRF/issues/3")
 def test_a_case_that_can_be_checked_by_hand():
     metrics, curves = sparsification(np.array([[1.0], [2], [3], [4]]), np.array([1, 3, 2, 4]), fractions=4)
     assert (curves["mae"].tolist(), curves["oracle_mae"].tolist()) == ([2.5, 2, 2, 1], [2.5, 2, 1.5, 1])
@@ -30,6 +31,7 @@ def test_curves_match_a_loop_in_which_tied_pixels_share_their_errors(seed, count
     np.testing.assert_allclose(curves["oracle_rmse"], [np.sort(errors)[:n].mean() ** 0.5 for n in kept])
 
 
+@user_report("poetrywanderer/CF-NeRF/issues/3")
 def test_a_backwards_ranking_scores_worst_and_a_constant_as_chance():
     residuals = np.random.default_rng(0).laplace(size=(5000, 1))
     size = np.abs(residuals[:, 0])

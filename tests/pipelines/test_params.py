@@ -31,6 +31,17 @@ def test_the_paper_preset_is_valid_and_its_unet_has_stable_diffusions_size():
     assert sum(weight.numel() for weight in model.unet.parameters()) == pytest.approx(860e6, rel=0.01)
 
 
+def test_the_paper_preset_is_sgss_llff_set_up(tmp_path):
+    run("viewbench", "init", tmp_path / "paper", "--preset", "paper")
+    splatting = read_params(tmp_path / "paper/params.yaml").splatting
+    steps, growth = splatting.train.steps, splatting.train.densify
+    assert (steps, round(steps * growth.start), steps * growth.stop, growth.opacity_resets) == (30_000, 500, 15_000, 0)
+    for name, weights in {"sgs": (0.001, 5), "sgs-no-ause": (0.001, 0), "sgs-no-kl": (0, 5)}.items():
+        start = splatting.starts[(sgs := splatting.methods[name]).start]
+        assert (start.sh_degree, round(start.stop * steps), round(sgs.share * steps)) == (1, 16_000, 14_000)
+        assert (sgs.prior_deviation, sgs.rate, sgs.draws, sgs.kl_weight, sgs.ause_weight) == (0.01, 1e-4, 8, *weights)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -39,6 +50,10 @@ def test_the_paper_preset_is_valid_and_its_unet_has_stable_diffusions_size():
         ({"multiview.stages.switcher.batch": 3, "multiview.training.devices": 2}, "switcher.batch must be a multiple"),
         ({"splatting.scenes": {"a; rm -r b": None}}, "splatting.scenes.a; rm -r b: holds a character"),
         ({"splatting.scenes": {"fern": None}}, "scenes.fern has no path"),
+        ({"splatting.methods.sgs.start": "ful"}, "methods.sgs.start should name one of starts: full, sgs"),
+        ({"splatting.methods.sgs.draw": 4}, "unknown setting 'draw'; did you mean 'draws'"),
+        ({"splatting.methods.sgs.kind": "gs"}, "expected tags: '3dgs'"),
+        ({"splatting.photos.holdout": 0}, "holdout: input should be greater than or equal to 2"),
         ({"seeds": 3}, "seeds: should be a list"),
         ({"scoring.mesh_protocol": "sgs"}, "rules for images only"),
         ({"scoring.distribution": ["fdi"]}, "unknown metric 'fdi'"),

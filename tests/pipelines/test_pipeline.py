@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 import torch
-from helpers import REPOSITORY, repro, rows_of, run, set_params
+from helpers import REPOSITORY, repro, rows_of, run, set_params, user_report
 from safetensors.torch import load_file
 
 from viewbench.core.files import read_json, tree_digest
@@ -24,8 +24,8 @@ def test_every_method_stands_beside_its_baselines(finished):
     expected = {
         ("wonder3d", "nearest", "mean"): ("psnr", "ssim", "lpips_vgg", "normal_psnr", "fid_torchvision"),
         ("wonder3d", "nearest", "hull (wonder3d)", "hull (true views)"): ("chamfer", "volume_iou"),
-        ("3dgs", "sgs", "nearest photo"): ("psnr", "ssim", "lpips_vgg"),
-        ("sgs", "random (sgs)", "edges (sgs)"): ("ause_rmse", "ause_mae"),
+        ("3dgs", "sgs", "sgs+", "nearest photo"): ("psnr", "ssim", "lpips_vgg"),
+        ("sgs", "random (sgs)", "edges (sgs)", "sgs+", "edges (sgs+)"): ("ause_rmse", "ause_mae"),
     }
     assert found >= {
         (method, metric) for methods, metrics in expected.items() for method in methods for metric in metrics
@@ -73,7 +73,7 @@ def test_dvc_shows_metrics_and_plots(finished):
 
 def test_a_second_run_does_nothing_and_a_splatting_setting_reruns_splatting_alone(workspace):
     assert repro(workspace) == {"fingerprint"}
-    set_params(workspace, {"splatting.methods.sgs.variational.kl_weight": 0, "machine.workers": 1})
+    set_params(workspace, {"splatting.methods.sgs.kl_weight": 0, "machine.workers": 1})
     assert repro(workspace) == {"fingerprint", "splat@tabletop-sgs-0", "score_splatting", "report"}
 
 
@@ -105,8 +105,8 @@ def test_two_cpu_processes_train_as_one_does(workspace):
 
 def test_a_killed_stage_resumes_to_the_same_bytes(workspace):
     set_params(workspace, {"machine.checkpoint_seconds": 0})
-    before, stage = tree_digest(splats := workspace / "outputs/splatting/predictions/sgs"), "splat@tabletop-sgs-0"
-    process = subprocess.Popen(["viewbench", "stage", "splat", "tabletop", "sgs", "0"], cwd=workspace)
+    before, stage = tree_digest(splats := workspace / "outputs/splatting/starts"), "splat_start@tabletop-sgs-0"
+    process = subprocess.Popen(["viewbench", "stage", "splat_start", "tabletop", "sgs", "0"], cwd=workspace)
     while not list(workspace.glob("work/*/checkpoint.pt")):
         assert process.poll() is None
         time.sleep(0.01)
@@ -117,11 +117,11 @@ def test_a_killed_stage_resumes_to_the_same_bytes(workspace):
 
 
 def test_experiments_merge_into_one_table(workspace):
-    change = "--set-param", "splatting.methods.sgs.variational.ause_weight=0"
+    change = "--set-param", "splatting.methods.sgs.ause_weight=0"
     run("dvc", "exp", "run", "--temp", "--name", "no-ause", *change, "score_splatting", cwd=workspace)
     run("viewbench", "report", ".", "--experiment", "no-ause", "--out", "merged", "--baseline", "3dgs", cwd=workspace)
     methods = {row["method"] for row in rows_of(workspace / "merged/tables/splatting_pictures.csv")}
-    assert methods == {"3dgs", "sgs [moved]", "sgs [no-ause]", "nearest photo"}
+    assert methods == {"3dgs", "sgs+", "sgs [moved]", "sgs [no-ause]", "nearest photo"}
     assert "'no-such'" in run("viewbench", "report", "--experiment", "no-such", cwd=workspace, ok=False).stderr
 
 
@@ -169,10 +169,23 @@ def test_outside_methods_join_as_the_docs_show(workspace, tmp_path, monkeypatch)
     assert split["test"][0] in run("dvc", "repro", cwd=workspace, ok=False).stderr
 
 
+@user_report("ArthurBrussee/brush/issues/525")
 def test_seeds_are_a_dimension(workspace):
-    set_params(workspace, {"seeds": [0, 7], "splatting.methods": {"3dgs": {"variational": None}}})
+    set_params(
+        workspace,
+        {
+            "seeds": [0, 7],
+            "splatting.methods": {"3dgs": {"kind": "3dgs", "start": "full"}},
+        },
+    )
     assert "train_cross_domain@7" in run("dvc", "stage", "list", "--name-only", cwd=workspace).stdout
-    assert repro(workspace, "score_splatting") == {"fingerprint", "splat@tabletop-3dgs-7", "score_splatting"}
+    assert repro(workspace, "score_splatting") == {
+        "fingerprint",
+        "splat_start@tabletop-full-7",
+        "splat_start@tabletop-sgs-7",
+        "splat@tabletop-3dgs-7",
+        "score_splatting",
+    }
     run("viewbench", "report", cwd=workspace)
     first = rows_of(workspace / "reports/tables/splatting_pictures.csv")[0]
     assert (first["method"], first["seeds"]) == ("3dgs", "2")

@@ -55,10 +55,11 @@ def test_each_run_has_params_curves_scores_pictures_and_tags(finished):
     assert sgs.data.params["splatting.train.steps"] == "60"
     assert sgs.data.tags["commit"] == run("git", "rev-parse", "HEAD~", cwd=finished).stdout.strip()
     assert (sgs.data.tags["dvc.stage"], len(sgs.data.tags["data_hash"])) == (
-        "splat@tabletop-sgs-0, score_splatting",
+        "splat_start@tabletop-sgs-0, splat@tabletop-sgs-0, score_splatting",
         64,
     )
-    assert len(client.get_metric_history(sgs.info.run_id, "splat/tabletop/loss")) == 60
+    assert len(client.get_metric_history(sgs.info.run_id, "splat_start/tabletop/loss")) == 54
+    assert len(client.get_metric_history(sgs.info.run_id, "splat/tabletop/loss")) == 6
     assert len(client.get_metric_history(runs["train_switcher@0"].info.run_id, "loss")) == 40
     assert client.list_artifacts(runs["wonder3d, generated, seed 0"].info.run_id, "pictures")
     assert {each.info.status for each in runs.values()} == {"FINISHED"}

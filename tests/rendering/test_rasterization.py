@@ -1,7 +1,11 @@
+import numba
 import numpy as np
 import pytest
 import splat_reference
 import torch
+from helpers import INRIA, user_report
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from viewbench.geometry.cameras import intrinsics, look_at
 from viewbench.rendering import rasterization
@@ -33,16 +37,18 @@ def cameras(ortho=False):
     }
 
 
-@pytest.mark.parametrize(
-    ("seed", "channels", "sh_degree", "ortho", "count"),
-    [(0, 3, None, False, 40), (1, 1, None, False, 40), (2, 9, None, False, 40), (3, 3, None, True, 40),
-     (4, 3, 0, False, 40), (5, 3, 1, False, 40), (6, 3, 2, True, 40), (7, 3, 3, False, 40), (8, 3, None, False, 400)],
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@given(
+    seed=st.integers(0, 2**31), channels=st.integers(1, 9), sh_degree=st.none() | st.integers(0, 3),
+    ortho=st.booleans(), count=st.integers(5, 40), size=st.tuples(st.integers(20, 70), st.integers(20, 70)),
+    needles=st.booleans(),
 )  # fmt: skip
-def test_pictures_and_gradients_match_the_float64_reference(seed, channels, sh_degree, ortho, count):
-    splats, rig = (
-        scene(seed, count, channels, sh_degree is not None, (0.9, 1.2) if count > 100 else (0.02, 1)),
-        cameras(ortho),
-    )
+@example(seed=8, channels=3, sh_degree=None, ortho=False, count=400, size=(WIDTH, HEIGHT), needles=False)  # opaque
+@example(seed=7, channels=3, sh_degree=3, ortho=False, count=40, size=(WIDTH, HEIGHT), needles=True)
+def test_pictures_and_gradients_match_the_float64_reference(seed, channels, sh_degree, ortho, count, size, needles):
+    splats = scene(seed, count, channels, sh_degree is not None, (0.9, 1.2) if count > 100 else (0.02, 1))
+    splats["scales"].data *= torch.tensor([4, 0.1, 0.1] if needles else 1)
+    rig = cameras(ortho) | {"width": size[0], "height": size[1]}
     model = "ortho" if ortho else "pinhole"
     image, alpha, _ = rasterization(**splats, **rig, sh_degree=sh_degree, render_mode="RGB+D", camera_model=model)
     ours = torch.cat([image, alpha], -1)
@@ -50,19 +56,19 @@ def test_pictures_and_gradients_match_the_float64_reference(seed, channels, sh_d
     exact = {name: value.detach().double().requires_grad_() for name, value in splats.items()}
     pictures = [
         splat_reference.render(
-            **exact, view=view, lens=lens, width=WIDTH, height=HEIGHT, sh_degree=sh_degree, ortho=ortho
+            **exact, view=view, lens=lens, width=size[0], height=size[1], sh_degree=sh_degree, ortho=ortho
         )
         for view, lens in zip(rig["viewmats"].double(), rig["Ks"].double(), strict=True)
     ]
     expected = torch.stack([torch.cat([image, alpha[..., None]], -1) for image, alpha in pictures])
-    # Rounding can tip an alpha over a threshold at a rare pixel.
-    agree = (ours - expected).abs().amax(-1, keepdim=True) < 5e-5
+    # Rounding can tip an alpha over a threshold at a rare pixel. A needle's conic, in float32, loses its length's digits.
+    agree = (ours - expected).abs().amax(-1, keepdim=True) < (5e-4 if needles else 5e-5)
     assert agree.float().mean() > 0.998
     weights = torch.randn(ours.shape, generator=torch.Generator().manual_seed(seed)) * agree
     (ours * weights).sum().backward()
     (expected * weights).sum().backward()
     for name, value in splats.items():
-        assert (value.grad - exact[name].grad).norm() < 1e-3 * exact[name].grad.norm(), name
+        assert (value.grad - exact[name].grad).norm() < (5e-3 if needles else 1e-3) * exact[name].grad.norm(), name
 
 
 def test_backgrounds_and_expected_depth():
@@ -81,6 +87,7 @@ def test_the_thread_count_changes_no_byte():
         splats = scene(0, 3000, sh=True)
         image = rasterization(**splats, **cameras(), sh_degree=3)[0]
         image.backward(torch.ones_like(image))
+        assert numba.get_num_threads() == min(threads, numba.config.NUMBA_NUM_THREADS)
         return [image, *(value.grad for value in splats.values())]
 
     before = torch.get_num_threads()
@@ -88,6 +95,7 @@ def test_the_thread_count_changes_no_byte():
     torch.set_num_threads(before)
 
 
+@user_report("nerfstudio-project/nerfstudio/issues/3089")
 def test_no_splats_render_the_background():
     image, alpha, _ = rasterization(**scene(0, 0), **cameras(), backgrounds=torch.full((2, 3), 0.25))
     image.sum().backward()
@@ -143,3 +151,41 @@ def test_a_wrong_shape_never_reaches_the_kernel():
         rasterization(**{**scene(0), "quats": torch.ones(39, 4)}, **cameras())
     with pytest.raises(ValueError, match="colors"):
         rasterization(**{**scene(0), "colors": torch.ones(40, 4, 3)}, **cameras(), sh_degree=2)
+
+
+@user_report(f"{INRIA}/144")
+def test_rendering_a_crop_is_cropping_the_render():
+    rig, results = cameras(), []
+    crop = {**rig, "Ks": rig["Ks"] - torch.tensor([[0, 0, 19], [0, 0, 3], [0, 0, 0]]), "width": 21, "height": 22}
+    for options, window in ((rig, np.s_[:, 3:25, 19:40]), (crop, np.s_[:])):
+        splats = scene(1, 200)
+        splats["scales"].data[:] = splats["scales"].data.clamp(max=0.04)  # larger ones meet the slope's clamp
+        splats["means"].data *= 0.5
+        image = rasterization(**splats, **options)[0][window]
+        image.square().sum().backward()
+        results.append([image, *(value.grad for value in splats.values())])
+    for whole, cropped in zip(*results, strict=True):
+        assert (whole - cropped).norm() < 0.02 * whole.norm()
+
+
+def test_splats_behind_the_camera_leave_no_trace():
+    splats, rig = scene(0), {**cameras(), "viewmats": torch.eye(4).repeat(2, 1, 1)}
+    splats["means"].data[:, 2] = -splats["means"].data[:, 2].abs()
+    image, alpha, _ = rasterization(**splats, **rig)
+    image.sum().backward()
+    assert not any(each.any() for each in (image, alpha, *(value.grad for value in splats.values())))
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(data=st.data(), width=st.integers(1, 70), height=st.integers(1, 70))
+def test_wild_values_spoil_no_other_splat_and_no_other_memory(data, width, height):
+    splats, rig = scene(0, 12, sh=True), cameras() | {"width": width, "height": height}
+    before = rasterization(**splats, **rig, sh_degree=3)[0]
+    wild = {name: value.detach().clone() for name, value in splats.items()}
+    for name in data.draw(st.lists(st.sampled_from(["means", "quats", "scales", "opacities"]), min_size=1, max_size=9)):
+        wild[name].view(-1)[data.draw(st.integers(0, wild[name].numel() - 1))] = data.draw(st.floats(width=32))
+    image, alpha, _ = rasterization(**{n: v.requires_grad_() for n, v in wild.items()}, **rig, sh_degree=3)
+    image.sum().backward()
+    assert image.isfinite().all()
+    assert ((alpha >= 0) & (alpha <= 1)).all()
+    assert torch.equal(rasterization(**splats, **rig, sh_degree=3)[0], before)

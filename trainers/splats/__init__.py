@@ -1,1 +1,1 @@
-"""3D Gaussian Splatting, and Stochastic Gaussian Splatting on top of it."""
+"""3D Gaussian Splatting, and the methods that give its splats an uncertainty."""

@@ -1,6 +1,6 @@
 """Settings of the splatting trainers. params.yaml says what each does. Times are shares of `steps`."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -25,7 +25,7 @@ class Densification(Settings):
     split_size: PositiveFloat = 0.01
     min_opacity: Fraction = 0.005
     opacity_resets: NonNegativeInt = 0
-    max_splats: PositiveInt = 80_000
+    max_splats: int = Field(80_000, ge=4)
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -36,7 +36,6 @@ class Densification(Settings):
 
 class SplatSettings(Settings):
     steps: PositiveInt = 2000
-    sh_degree: int = Field(3, ge=0, le=3)
     sh_interval: Share = 0.15
     half_size_until: Fraction = 0.3
     ssim_weight: Fraction = 0.2
@@ -44,16 +43,72 @@ class SplatSettings(Settings):
     densify: Densification = Densification()
 
 
-class VariationalSettings(Settings):
-    start: Fraction = 0.8
+class Start(Settings):
+    """A run of plain 3DGS, from which methods start."""
+
+    sh_degree: int = Field(3, ge=0, le=3)
+    stop: Share = 1.0
+
+
+class Method(Settings):
+    kind: str
+    start: str = "full"
+
+
+class PlainSettings(Method):
+    kind: Literal["3dgs"] = "3dgs"
+
+
+class EnsembleSettings(Method):
+    kind: Literal["ensemble"] = "ensemble"
+    members: int = Field(3, ge=2)
+
+
+class VariationalSettings(Method):
+    kind: Literal["sgs"] = "sgs"
+    start: str = "sgs"
+    share: PositiveFloat = 0.1
     sh_degree: int = Field(1, ge=0, le=3)
-    prior_deviation: PositiveFloat = 0.01
-    rate: PositiveFloat = 1e-4
+    prior_deviation: PositiveFloat = 0.1
+    rate: PositiveFloat = 3e-3
     draws: int = Field(8, ge=2)
     test_draws: int = Field(32, ge=2)
     kl_weight: NonNegativeFloat = 1e-3
     ause_weight: NonNegativeFloat = 5.0
 
 
-class MethodSettings(Settings):
-    variational: VariationalSettings | None = None
+class PriorDeviations(Settings):
+    colour: PositiveFloat = 0.05
+    position: NonNegativeFloat = 0.3
+    opacity: NonNegativeFloat = 0.1
+
+
+class LikelihoodSettings(Method):
+    kind: Literal["sgs+"] = "sgs+"
+    share: PositiveFloat = 0.1
+    prior: PriorDeviations = PriorDeviations()
+    rate: PositiveFloat = 0.1
+    by_place: NonNegativeFloat = 1.0
+    kl_weight: NonNegativeFloat = 0.3
+    few_views: NonNegativeFloat = 20
+    unseen: NonNegativeFloat = 0.3
+    angle: float = Field(30, gt=0, le=180)
+
+
+AnyMethod = Annotated[
+    PlainSettings | VariationalSettings | LikelihoodSettings | EnsembleSettings, Field(discriminator="kind")
+]
+
+STARTS = {"full": Start(), "sgs": Start(sh_degree=1, stop=0.9)}
+METHODS: dict[str, Method] = {
+    "3dgs": PlainSettings(),
+    "sgs+": LikelihoodSettings(),
+    "sgs": VariationalSettings(),
+    "sgs-no-ause": VariationalSettings(ause_weight=0),
+    "sgs-no-kl": VariationalSettings(kl_weight=0),
+    "ensemble": EnsembleSettings(),
+    "residual": LikelihoodSettings(
+        prior=PriorDeviations(position=0, opacity=0), by_place=0, kl_weight=0, few_views=0, unseen=0
+    ),
+}
+KINDS = {method.kind: type(method) for method in METHODS.values()}
