@@ -125,7 +125,7 @@ splatting:
   train:  # times are shares of steps
     steps: 2000
     sh_interval: 0.15  # one more degree of view-dependent colour after each
-    half_size_until: 0.3  # train on half-size photos until then
+    half_size_until: 0.5  # train on half-size photos until then
     ssim_weight: 0.2
     rates:
       position: 0.0016  # times the scene's extent, falling exponentially to final_position
@@ -137,7 +137,7 @@ splatting:
       rotation: 0.002
     densify:
       start: 0.05
-      stop: 0.5
+      stop: 0.7
       rounds: 18
       gradient: 0.0002  # a splat whose centre is pulled harder is cloned or split
       split_size: 0.01  # of the scene's extent; a larger splat is split

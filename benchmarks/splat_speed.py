@@ -89,7 +89,7 @@ def sgs_step(scene, splats):
         loss.backward()
         adam.step()
 
-    compare(f"SGS step and a plain one, {len(splats):,} splats", lambda k: step(objective, k), plainly, 7)
+    compare(f"SGS step and a plain one, {len(splats):,} splats", lambda k: step(objective, k), plainly, 15)
 
 
 def million(scene, splats):

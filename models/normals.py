@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from numba import float32 as f32
 from numba import prange
 from numba import uint64 as u64
 from torch import Tensor
@@ -19,6 +20,7 @@ from viewbench.rendering.tensors import arrays, share_threads, zeros
 
 MAX_DRAWS = WIDTH  # at once: each has a lane
 NOISE_ROWS, STRETCH = 8192, 1024
+LEAST_SQUARE = 1e-18  # a factor's diagonal may pass through zero
 
 
 def pack(matrices: Tensor) -> Tensor:
@@ -106,28 +108,52 @@ def draw_in_torch(mean: Tensor, factor: Tensor, weights: Tensor, noise: Tensor, 
     return torch.einsum("nk,nkcs->snc", weights, values)
 
 
-class _Divergence(torch.autograd.Function):
-    """The sum over rows. Its gradient is a by-product of its value."""
+@kernel(parallel=True)
+def _divergences(
+    mean: Array, factor: Array, prior_mean: Array, precision: Array, values: Array, d_mean: Array, d_factor: Array
+) -> None:
+    """Fill the last three arrays, the gradients for the mean over rows. A precision of one element is round."""
+    size, share, round_ = u64(mean.shape[1]), f32(1 / max(len(mean), 1)), precision.size == 1
+    for row in prange(len(mean)):
+        total, volume = f32(0), 1.0
+        for i in range(size):
+            start, by_shift = i * (i + u64(1)) >> u64(1), f32(0)
+            for k in range(i if round_ else u64(0), i + u64(1) if round_ else size):
+                weight = precision[0, 0, 0] if round_ else precision[row, i, k]
+                by_shift += weight * (mean[row, k] - prior_mean[row, k])
+                other, part = k * (k + u64(1)) >> u64(1), f32(0)
+                for j in range(min(i, k) + u64(1)):
+                    d_factor[row, start + j] += share * weight * factor[row, other + j]
+                    part += factor[row, start + j] * factor[row, other + j]
+                total += weight * part
+            d_mean[row, i], diagonal = share * by_shift, factor[row, start + i]
+            total += by_shift * (mean[row, i] - prior_mean[row, i])
+            square = diagonal * diagonal + f32(LEAST_SQUARE)
+            d_factor[row, start + i] -= share * diagonal / square
+            volume *= square
+            if i % u64(8) == 7 or i + u64(1) == size:  # a product of eight fits a double
+                total, volume = total - f32(np.log(volume)), 1.0
+        values[row] = total / 2
 
+
+class _Divergence(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, mean: Tensor, factor: Tensor, prior_mean: Tensor, precision: Tensor) -> Tensor:
-        shift, size = mean - prior_mean, mean.shape[1]
-        if precision.ndim:
-            by_mean = (precision * shift[:, None]).sum(2)
-            by_factor = pack((precision[..., None] * unpack(factor, size)[:, None]).sum(2))
-        else:
-            by_mean, by_factor = precision * shift, precision * factor
-        total = by_mean.flatten() @ shift.flatten() + by_factor.flatten() @ factor.flatten()
-        places = torch.arange(1, size + 1, device=mean.device).cumsum(0) - 1
-        diagonal = factor[:, places]
-        squares = diagonal.square() + 1e-18  # a diagonal may pass through zero
-        by_factor[:, places] -= diagonal / squares
-        ctx.gradients = by_mean, by_factor
-        return (total - squares.log().sum()) / 2
+        share_threads()
+        values, *ctx.gradients = zeros(len(mean)), zeros(*mean.shape), zeros(*factor.shape)
+        _divergences(*arrays(mean, factor, prior_mean, precision, values, *ctx.gradients))
+        return values.sum() / max(len(mean), 1)
 
     @staticmethod
-    def backward(ctx: Any, by_total: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient.mul_(by_total) for gradient in ctx.gradients), None, None
+    def backward(ctx: Any, by_value: Tensor) -> tuple[Tensor | None, ...]:
+        return *(gradient.mul_(by_value) for gradient in ctx.gradients), None, None
+
+
+def divergence_in_torch(mean: Tensor, factor: Tensor, prior_mean: Tensor, precision: Tensor) -> Tensor:
+    matrices = unpack(factor, mean.shape[1])
+    both = torch.cat([matrices, (mean - prior_mean)[..., None]], 2)
+    total = (both * (precision * both if precision.numel() == 1 else precision @ both)).sum()
+    return (total - (matrices.diagonal(dim1=1, dim2=2).square() + LEAST_SQUARE).log().sum()) / (2 * max(len(mean), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,14 +179,14 @@ class Normals:
 @dataclass(frozen=True, eq=False)
 class Prior:
     normals: Normals
-    precision: Tensor  # N x d x d, or one number
+    precision: Tensor  # N x d x d, or 1 x 1 x 1 for all rows and axes
     log_volume: Tensor  # the mean over rows of log det(factor)
 
     @classmethod
     def round(cls, mean: Tensor, deviation: float) -> Self:
         size, scale = mean.shape[1], mean.new_tensor(deviation)
         factor = pack(scale * torch.eye(size, device=mean.device)).expand(len(mean), -1)
-        return cls(Normals(mean, factor), scale**-2, size * scale.log())
+        return cls(Normals(mean, factor), scale.view(1, 1, 1) ** -2, size * scale.log())
 
     @classmethod
     def shaped(cls, mean: Tensor, covariance: Tensor) -> Self:
@@ -170,6 +196,6 @@ class Prior:
 
     def divergence(self, normals: Normals) -> Tensor:
         """KL(normals || prior), averaged over rows."""
-        count, size = normals.mean.shape
-        total: Tensor = _Divergence.apply(normals.mean, normals.factor, self.normals.mean, self.precision)
-        return total / max(count, 1) + self.log_volume - size / 2
+        terms = _Divergence.apply if normals.mean.is_cpu else divergence_in_torch
+        value: Tensor = terms(normals.mean, normals.factor, self.normals.mean, self.precision)
+        return value + self.log_volume - normals.mean.shape[1] / 2

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
@@ -29,10 +30,10 @@ MAX_DEVIATION = 0.5  # of any value in [0, 1]
 def mean_and_spread(pictures: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
     """The mean of the clamped pictures; and, without gradients, their standard deviation averaged over RGB."""
     rest, count = iter(pictures), 1
-    total = next(rest).clamp(0, 1)
+    total = F.hardtanh(next(rest), 0, 1)  # a clamp with a quicker backward pass
     first, squares = total.detach(), torch.zeros_like(total)
     for picture in rest:
-        picture, count = picture.clamp(0, 1), count + 1
+        picture, count = F.hardtanh(picture, 0, 1), count + 1
         total, offset = total + picture, picture.detach() - first  # offsets keep the digits of a small spread
         squares.addcmul_(offset, offset)
     variance = (squares - (total.detach() - count * first).square() / count) / (count - 1)

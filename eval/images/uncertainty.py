@@ -14,7 +14,7 @@ LEVELS = 100
 LEAST_DEVIATION = 1 / (255 * 12**0.5)  # that of rounding to 8 bits
 
 
-def _sums_below(values: Array, ends: Array) -> Array:
+def sums_below(values: Array, ends: Array) -> Array:
     """The sum of values[:end] for each end, in one pass."""
     starts = np.unique(np.append(ends[ends < len(values)], 0))
     totals = np.append(0, np.add.reduceat(values, starts, dtype=float).cumsum())
@@ -46,10 +46,10 @@ class Ranking:
     def curves(self, errors: Array) -> tuple[Array, Array]:
         """The mean error that is left as the most uncertain pixels are dropped, and as the worst ones are."""
         flat, (first, last) = errors.ravel(), self.ties
-        before, through = _sums_below(flat.take(self.order, mode="clip"), self.ties)
+        before, through = sums_below(flat.take(self.order, mode="clip"), self.ties)
         sums = before + (through - before) * (self.kept - first) / (last - first)
         by_error = np.sort(flat.view(f"i{flat.itemsize}")).view(flat.dtype)  # errors are not negative
-        return sums / self.kept, _sums_below(by_error, self.kept) / self.kept
+        return sums / self.kept, sums_below(by_error, self.kept) / self.kept
 
 
 def sparsification(

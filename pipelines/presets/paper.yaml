@@ -56,7 +56,7 @@ splatting:  # SGS's LLFF set-up
     sh_interval: 0.03333
     half_size_until: 0.0
     rates: {position: 0.00016, final_position: 0.0000016, base_colour: 0.0025, view_colour: 0.000125, scale: 0.005, rotation: 0.001}
-    densify: {start: 0.016667, rounds: 145, split_size: 0.00001, max_splats: 6000000}
+    densify: {start: 0.016667, stop: 0.5, rounds: 145, split_size: 0.00001, max_splats: 6000000}
   starts:
     sgs: {stop: 0.533333}
   methods:

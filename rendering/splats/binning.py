@@ -29,10 +29,9 @@ def depth_order(depths: Array, radii: Array) -> Array:
     """The visible splats, nearest first; a stable radix sort of the depths' bits."""
     bits, keys, count = depths.view(np.uint32), np.empty(len(depths), np.uint64), 0
     for splat in range(len(depths)):
-        if radii[splat, 0] > 0:
-            rank = bits[splat] ^ (0xFFFFFFFF if bits[splat] >> 31 else 0x80000000)  # orders negative floats too
-            keys[count] = (np.uint64(rank) << np.uint64(32)) | np.uint64(splat)
-            count += 1
+        rank = bits[splat] ^ (0xFFFFFFFF if bits[splat] >> 31 else 0x80000000)  # orders negative floats too
+        keys[count] = (np.uint64(rank) << np.uint64(32)) | np.uint64(splat)
+        count += radii[splat, 0] > 0
     keys, spare = keys[:count], np.empty(count, np.uint64)
     digits = np.uint64(2**RADIX_BITS - 1)
     for low in range(32, 64, RADIX_BITS):

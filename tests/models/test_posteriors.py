@@ -26,13 +26,15 @@ def factors(count, size, seed):
 
 
 @pytest.mark.parametrize("shaped", [False, True])
-def test_the_divergence_and_its_gradient_match_torch_distributions(shaped):
-    centre, mean = torch.randn(2, 5, 4, generator=seeded())
-    factor = factors(5, 4, 1) if shaped else 0.6 * torch.eye(4)
+@pytest.mark.parametrize("compiled", [False, True])
+def test_the_divergence_and_its_gradient_match_torch_distributions(monkeypatch, shaped, compiled):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", compiled, raising=False)
+    centre, mean = torch.randn(2, 5, 9, generator=seeded())
+    factor = factors(5, 9, 1) if shaped else 0.6 * torch.eye(9)
     prior = Prior.shaped(centre, factor @ factor.mT) if shaped else Prior.round(centre, 0.6)
     assert prior.divergence(prior.normals).item() == pytest.approx(0, abs=1e-5)
-    values = mean.requires_grad_(), pack(factors(5, 4, 2)).requires_grad_()
-    posterior = MultivariateNormal(mean, scale_tril=unpack(values[1], 4))
+    values = mean.requires_grad_(), pack(factors(5, 9, 2)).requires_grad_()
+    posterior = MultivariateNormal(mean, scale_tril=unpack(values[1], 9))
     expected = kl_divergence(posterior, MultivariateNormal(centre, scale_tril=factor)).mean()
     ours = prior.divergence(Normals(*values))
     torch.testing.assert_close(

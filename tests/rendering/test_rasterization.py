@@ -61,7 +61,7 @@ def test_pictures_and_gradients_match_the_float64_reference(seed, channels, sh_d
         for view, lens in zip(rig["viewmats"].double(), rig["Ks"].double(), strict=True)
     ]
     expected = torch.stack([torch.cat([image, alpha[..., None]], -1) for image, alpha in pictures])
-    # Rounding can tip an alpha over a threshold at a rare pixel. A needle's conic, in float32, loses its length's digits.
+    # Rounding can tip an alpha over a threshold at a rare pixel. A needle's length loses digits in float32.
     agree = (ours - expected).abs().amax(-1, keepdim=True) < (5e-4 if needles else 5e-5)
     assert agree.float().mean() > 0.998
     weights = torch.randn(ours.shape, generator=torch.Generator().manual_seed(seed)) * agree

@@ -19,7 +19,7 @@ class Rates(Settings):
 
 class Densification(Settings):
     start: Fraction = 0.05
-    stop: Fraction = 0.5
+    stop: Fraction = 0.7
     rounds: NonNegativeInt = 18
     gradient: PositiveFloat = 2e-4
     split_size: PositiveFloat = 0.01
@@ -37,7 +37,7 @@ class Densification(Settings):
 class SplatSettings(Settings):
     steps: PositiveInt = 2000
     sh_interval: Share = 0.15
-    half_size_until: Fraction = 0.3
+    half_size_until: Fraction = 0.5
     ssim_weight: Fraction = 0.2
     rates: Rates = Rates()
     densify: Densification = Densification()

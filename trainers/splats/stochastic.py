@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from viewbench.datasets.scenes.scene import Scene
-from viewbench.eval.images.uncertainty import Ranking
+from viewbench.eval.images.uncertainty import Ranking, sums_below
 from viewbench.models.gaussians import Gaussians
 from viewbench.models.normals import Normals
 from viewbench.models.posterior import BLOCKS, Posterior, informative_priors
@@ -29,11 +29,13 @@ class _Ause(torch.autograd.Function):
         widths, gradient = np.r_[0.5, np.ones(FRACTIONS - 2), 0.5] / FRACTIONS, np.zeros_like(values)
         for sign, scores in ((1, uncertainty.cpu().numpy()), (-1, values)):
             ranking = Ranking(scores, FRACTIONS)
-            curve = np.sqrt(values[ranking.order].cumsum(dtype=float)[ranking.kept - 1] / ranking.kept + 1e-12)
+            curve = np.sqrt(sums_below(values.take(ranking.order), ranking.kept) / ranking.kept + 1e-12)
             area += sign * widths @ curve
             # A pixel counts in each of the curve's points that keep it.
             slopes = np.cumsum(sign * widths / (2 * ranking.kept * curve)).astype(np.float32)
-            gradient[ranking.order] += slopes[::-1].repeat(np.diff(ranking.kept[::-1], prepend=0))
+            own = np.empty_like(values)
+            own[ranking.order] = slopes[::-1].repeat(np.diff(ranking.kept[::-1], prepend=0))
+            gradient += own
         ctx.gradient = torch.from_numpy(gradient).to(errors.device)
         return errors.new_tensor(area)
 
