@@ -11,17 +11,23 @@ from viewbench.geometry.cameras import Camera, intrinsics, look_at, orbit
 SMOOTHING = 12  # the concentration of the weights with which neighbours on the loop are averaged
 
 
-def among(cameras: list[Camera], frames: int) -> list[Camera]:
-    """A loop of local averages of the cameras, taken in their order round their centre. It has the first one's lens."""
+def among(cameras: list[Camera], points: Array, frames: int) -> list[Camera]:
+    """A loop of local averages of the cameras, taken in their order round their centre. It has the first one's lens.
+
+    What is averaged is where each camera has the middle of the points, so the loop keeps its distance from them.
+    """
     poses = np.array([camera.camera_to_world for camera in cameras])
     offsets = poses[:, :3, 3] - poses[:, :3, 3].mean(0)
     plane = offsets @ np.linalg.svd(offsets, full_matrices=False)[2][:2].T
     places = np.arctan2(*plane.T).argsort().argsort() / len(cameras)
+    middle = np.median(points, 0)
+    ahead = np.einsum("ni,nij->nj", middle - poses[:, :3, 3], poses[:, :3, :3])
     turns, path = Rotation.from_matrix(poses[:, :3, :3]), []
     for time in np.arange(frames) / frames:
         weights = np.exp(min(SMOOTHING, len(cameras)) * np.cos(2 * np.pi * (places - time)))
         pose = np.eye(4)
-        pose[:3, :3], pose[:3, 3] = turns.mean(weights).as_matrix(), weights @ poses[:, :3, 3] / weights.sum()
+        pose[:3, :3] = turns.mean(weights).as_matrix()
+        pose[:3, 3] = middle - pose[:3, :3] @ (weights @ ahead / weights.sum())
         path.append(replace(cameras[0], world_to_camera=np.linalg.inv(pose)))
     return path
 

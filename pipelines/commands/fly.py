@@ -27,7 +27,8 @@ def make_video(source: Path, out: Path, frames: int, up: str, overwrite: bool) -
             if posterior.exists()
             else PlainModel(record["background"], read_ply(source / "splats.ply"))
         )
-        path = flights.among([Camera.from_json(fields) for fields in record["train"].values()], frames)
+        cameras = [Camera.from_json(fields) for fields in record["train"].values()]
+        path = flights.among(cameras, model.splats.means.numpy(), frames)
     else:
         model = load_model(source) if source.suffix == ".safetensors" else PlainModel(1, read_ply(source))
         if not model.count:

@@ -52,7 +52,8 @@ def _write(model: "SplatModel", scene: Scene, run: "Run", out: Path) -> None:
         remove(out / name)
     with run.reproducibly():
         write_splat_outputs(model, scene, out)
-        write_flythrough(model, among([view.camera for view in scene.train], FRAMES), out / "flythrough.mp4")
+        path = among([view.camera for view in scene.train], model.splats.means.cpu().numpy(), FRAMES)
+        write_flythrough(model, path, out / "flythrough.mp4")
 
 
 def train_and_score(
