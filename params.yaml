@@ -122,6 +122,7 @@ splatting:
     holdout: 8  # every 8th is a test view, unless the capture has a split of its own
     downscale: 1
     max_width: 1600  # wider photos are shrunk to this
+    validation: false  # for tuning: drop the test views, and score every 7th training view in their place
   train:  # times are shares of steps
     steps: 2000
     sh_interval: 0.15  # one more degree of view-dependent colour after each
@@ -185,6 +186,11 @@ splatting:
       kl_weight: 0
       few_views: 0
       unseen: 0
+    residual-counted:  # the same, with the count of training views that sgs+ has
+      <<: *plus
+      prior: {colour: 0.05, position: 0, opacity: 0}
+      by_place: 0
+      kl_weight: 0
 
 outside:  # other code's methods; docs/outside-methods.md has the folder layouts
   # name: {folder: PATH} or {plugin: ENTRY_POINT, options: {...}}, and if need be label, axes and scale

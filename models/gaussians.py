@@ -22,6 +22,17 @@ def opacity(logits: Tensor) -> Tensor:
     return ((logits / 2).tanh() + 1) / 2
 
 
+def camera_arguments(camera: Camera, like: Tensor) -> dict[str, Any]:
+    """A camera, as `rasterization` takes it."""
+    return {
+        "viewmats": like.new_tensor(camera.world_to_camera)[None],
+        "Ks": like.new_tensor(camera.intrinsics)[None],
+        "width": camera.width,
+        "height": camera.height,
+        "camera_model": "ortho" if camera.orthographic else "pinhole",
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class Gaussians:
     """Values as they are optimised and stored: before their activations."""
@@ -75,11 +86,9 @@ class Gaussians:
 
     def rasterise(self, camera: Camera, colours: Tensor, **options: Any) -> tuple[Tensor, Tensor, dict[str, Any]]:
         """`rasterization` with any values in place of the colours, and without its camera axis."""
-        tensor = self.means.new_tensor
         image, alpha, meta = rasterization(
             self.means, self.quats, self.log_scales.exp(), opacity(self.logits), colours,
-            tensor(camera.world_to_camera)[None], tensor(camera.intrinsics)[None], camera.width, camera.height,
-            camera_model="ortho" if camera.orthographic else "pinhole", **options,
+            **camera_arguments(camera, self.means), **options,
         )  # fmt: skip
         return image.squeeze(0), alpha.squeeze(0), meta
 

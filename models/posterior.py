@@ -10,7 +10,7 @@ from torch import Tensor
 
 from viewbench.geometry import harmonics
 from viewbench.geometry.cameras import Camera
-from viewbench.models.gaussians import Gaussians, opacity
+from viewbench.models.gaussians import Gaussians, camera_arguments, opacity
 from viewbench.models.normals import MAX_DRAWS, Normals, Prior
 from viewbench.rendering.splats.api import rasterization
 
@@ -68,7 +68,7 @@ class Posterior:
         tensor, scales, random = self.quats.new_tensor, self.log_scales.exp(), self.colour.mean.shape[1] // 3
         basis = view_basis(self.position.mean, camera, random + self.higher.shape[1])
         fixed = (basis[:, random:, None] * self.higher).sum(1) + 0.5
-        frame = tensor(camera.world_to_camera)[None], tensor(camera.intrinsics)[None], camera.width, camera.height
+        frame = camera_arguments(camera, self.quats)
         behind = tensor([[background] * 3]) if background else None
         for done in range(0, count, MAX_DRAWS):
             some = min(MAX_DRAWS, count - done)
@@ -78,5 +78,5 @@ class Posterior:
                 opacity(self.opacity.draw(some, generator).squeeze(2)),
                 strict=True,
             ):
-                picture = rasterization(means, self.quats, scales, opacities, colours, *frame, backgrounds=behind)[0]
+                picture = rasterization(means, self.quats, scales, opacities, colours, **frame, backgrounds=behind)[0]
                 yield picture.squeeze(0)

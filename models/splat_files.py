@@ -40,22 +40,17 @@ def _elements(file: BinaryIO) -> dict[str, Columns]:
     """The tables before the first that has lists, which only a mesh's faces need. trimesh insists on x, y and z."""
     if file.readline(8).strip() != b"ply":
         raise ValueError("it does not begin with 'ply'")
-    header = [
-        line.decode(errors="replace").split() for line in takewhile(lambda line: line.strip() != b"end_header", file)
-    ]
-    encoding, found = next(words[1] for words in header if words[:1] == ["format"]), {}
-    order, declared = (
-        ">" if encoding == "binary_big_endian" else "<",
-        [w for w in header if w[:1] in (["element"], ["property"])],
-    )
+    lines = takewhile(lambda line: line.strip() != b"end_header", file)
+    header, found = [line.decode(errors="replace").split() for line in lines], {}
+    encoding = next(words[1] for words in header if words[:1] == ["format"])
+    declared = [words for words in header if words[:1] in (["element"], ["property"])]
     for at, (keyword, name, count, *_) in enumerate(declared):
         if keyword == "element":
             properties = list(takewhile(lambda words: words[0] == "property", declared[at + 1 :]))
             if any(words[1] == "list" for words in properties):
                 break
-            row = np.dtype(
-                [(column, np.dtype(TYPES.get(kind, kind)).newbyteorder(order)) for _, kind, column in properties]
-            )
+            row = np.dtype([(column, TYPES.get(kind, kind)) for _, kind, column in properties])
+            row = row.newbyteorder(">" if encoding == "binary_big_endian" else "<")
             if encoding == "ascii":
                 table = np.array([tuple(line.split()) for line in islice(file, int(count))], row)
             else:
@@ -112,8 +107,9 @@ def _unsupported(columns: Columns) -> str | None:
     return None if rest in (0, 9, 24, 45) else f"{rest} f_rest values, which are no harmonics of degree 0 to 3"
 
 
-def read_ply(path: Path) -> Gaussians:
+def read_ply(path: Path | str) -> Gaussians:
     """Splats that hold a NaN cannot be seen, and are left out."""
+    path = Path(path)
     with reading(path, "a PLY of splats"), path.open("rb") as file:
         columns = (elements := _elements(file))["vertex"]
         if "packed_position" in columns:

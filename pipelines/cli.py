@@ -99,7 +99,7 @@ def splat(
     scene: Annotated[Path, Argument(help="A COLMAP, LLFF or transforms.json capture, or a plain folder of photos.")],
     out: Annotated[Path, Option(help="Gets splats.ply, the posterior, metrics.json, the test views and a video.")],
     method: Annotated[
-        Literal["3dgs", "sgs+", "sgs", "sgs-no-ause", "sgs-no-kl", "ensemble", "residual"],
+        Literal["3dgs", "sgs+", "sgs", "sgs-no-ause", "sgs-no-kl", "ensemble", "residual", "residual-counted"],
         Option(help="All but 3dgs also predict their uncertainty."),
     ] = "sgs+",
     steps: Annotated[int, Option(min=1, help="Scales the whole schedule.")] = 2000,

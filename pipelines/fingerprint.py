@@ -6,7 +6,7 @@ from pathlib import Path
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import atomic_folder, digest, tree_digest, write_json
 from viewbench.datasets.objects import find_objects
-from viewbench.datasets.scenes.reading import capture_digest
+from viewbench.datasets.scenes.formats import capture_digest
 from viewbench.eval.protocols import find
 from viewbench.pipelines import layout
 from viewbench.pipelines.code_hash import closure

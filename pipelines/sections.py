@@ -25,6 +25,7 @@ class Photos(Settings):
     holdout: int = Field(8, ge=2)
     downscale: float = Field(1, ge=1)
     max_width: PositiveInt = 1600
+    validation: bool = False
 
 
 class Outside(Settings):

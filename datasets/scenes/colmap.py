@@ -1,7 +1,9 @@
 """COLMAP's sparse models, binary or text."""
 
+import re
+import tempfile
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from viewbench.core.progress import say
 from viewbench.datasets.scenes.capture import PHOTO_FOLDERS, Capture, Frame, Lens, leave_out
 from viewbench.geometry.cameras import Camera
 
-MODEL_FOLDERS = (".", "sparse", "sparse/*", "colmap/sparse/*")
+MODEL_FOLDERS = (".", "sparse", "sparse/*", "colmap/sparse", "colmap/sparse/*")
 
 
 def quiet_pycolmap() -> Any:
@@ -40,18 +42,41 @@ def _frame(image: Any, photo: Path, upright: bool) -> Frame:
     return Frame(photo, Camera(view, model.calibration_matrix(), model.width, model.height), lens, upright=upright)
 
 
-def _read_model(folder: Path) -> Any:
-    with reading(folder, "a COLMAP model"):
-        model = quiet_pycolmap().Reconstruction(folder)
-        if not (folder / "images.bin").exists():  # COLMAP writes names with spaces as text, and reads their first word
-            lines = (folder / "images.txt").read_text(encoding="utf-8-sig").splitlines()
-            rest = (line.strip() for line in lines)
-            for line in rest:
-                if line and line[0] != "#":
-                    number, *_, name = line.split(maxsplit=9)
-                    model.images[int(number)].name = name
-                    next(rest, None)  # its points
+def _rows(file: Path) -> list[str]:
+    lines = (line.strip() for line in file.read_text(encoding="utf-8-sig").splitlines())
+    return [line for line in lines if line and line[0] != "#"]
+
+
+def _read_text(folder: Path, scratch: Path) -> Any:
+    """People write these by hand. pycolmap gets a tidy copy, without observations or names, which it cuts short."""
+    colmap, cameras, points = quiet_pycolmap(), _rows(folder / "cameras.txt"), folder / "points3D.txt"
+    if unknown := {row.split()[1] for row in cameras} - colmap.CameraModelId.__members__.keys():
+        raise ValueError(f"COLMAP has no camera model {min(unknown)}; write the camera as PINHOLE or OPENCV")
+    images = [row.split(maxsplit=9) for row in _rows(folder / "images.txt") if not _are_observations(row)]
+    tidy = {
+        "cameras": [row.split() for row in cameras],
+        "images": [[*words[:9], words[0], "\n"] for words in images],
+        "points3D": [row.split()[:8] for row in _rows(points)] if points.exists() else [],
+    }
+    for name, rows in tidy.items():
+        (scratch / f"{name}.txt").write_text("".join(" ".join(words) + "\n" for words in rows))
+    model = colmap.Reconstruction(scratch)
+    for number, *_, name in images:
+        model.images[int(number)].name = name
     return model
+
+
+def _are_observations(row: str) -> bool:
+    return len(row.split()) % 3 == 0 and re.fullmatch(r"[-+.\deE\s]+", row) is not None
+
+
+def _read_model(folder: Path) -> Any:
+    with reading(folder, "a COLMAP model"), tempfile.TemporaryDirectory() as scratch:
+        if not (folder / "cameras.bin").exists():
+            return _read_text(folder, Path(scratch))
+        if missing := [name for name in ("images.bin", "points3D.bin") if not (folder / name).exists()]:
+            raise ValueError(f"it has no {missing[0]}")
+        return quiet_pycolmap().Reconstruction(folder)
 
 
 def posed_images(model: Any) -> dict[str, Any]:
@@ -75,16 +100,17 @@ def _photo_folders(folder: Path) -> Iterator[Path]:
 
 def _find_photos(folder: Path, names: list[str]) -> tuple[dict[str, Path], list[Path]]:
     """By name, and then the rest. A shrunken copy may have another suffix, and Windows does not keep to one case."""
-    files = {f.relative_to(folder): f for f in visible_files(folder) if f.suffix.lower() in IMAGE_SUFFIXES}
+    files = {f.relative_to(folder): f for f in visible_files(folder) if f.suffix.lower() in {*IMAGE_SUFFIXES, ""}}
     stems: dict[str, list[Path]] = {}
     for name, file in files.items():
         stems.setdefault(name.with_suffix("").as_posix().casefold(), []).append(file)
     found = {}
     for text in names:
-        alike = stems.get(Path(text).with_suffix("").as_posix().casefold(), [])
-        if Path(text) in files or len(alike) == 1:
-            found[text] = files.get(Path(text)) or alike[0]
-    return found, sorted({*files.values()} - {*found.values()})
+        name = Path(Path(text).name if PureWindowsPath(text).root else text)  # a full path is another machine's
+        alike = stems.get(name.with_suffix("").as_posix().casefold(), [])
+        if name in files or len(alike) == 1:
+            found[text] = files.get(name) or alike[0]
+    return found, sorted({file for file in files.values() if file.suffix} - {*found.values()})
 
 
 def read_colmap(folder: Path, models: list[Path]) -> Capture:

@@ -36,10 +36,8 @@ def _copy_for_matching(photo: Path, folder: Path, number: int) -> str:
 
 def pose_photos(folder: Path, photos: Mapping[str, Path]) -> Capture:
     """The largest group of photos that join up. The same photos give the same poses."""
-    if not LEAST_PHOTOS <= len(photos) <= MAX_PHOTOS:
-        raise ViewbenchError(
-            f"{folder}: has no poses, and posing takes {LEAST_PHOTOS} to {MAX_PHOTOS} photos, not {len(photos)}"
-        )
+    if len(photos) > MAX_PHOTOS:
+        raise ViewbenchError(f"{folder}: has {len(photos):,} photos and no poses; at most {MAX_PHOTOS:,} are posed")
     colmap = quiet_pycolmap()
     with tempfile.TemporaryDirectory() as scratch:
         copies, database = Path(scratch, "images"), Path(scratch, "features.db")

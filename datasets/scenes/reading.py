@@ -1,81 +1,20 @@
 """From a capture in any format to a scene."""
 
 import os
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from viewbench.core.errors import ViewbenchError, reading
-from viewbench.core.files import digest, file_digest, list_items
-from viewbench.core.images import IMAGE_SUFFIXES, Array, read_rgba
-from viewbench.datasets.scenes.capture import PHOTO_FOLDERS, Capture, Frame
-from viewbench.datasets.scenes.colmap import find_models, read_colmap
-from viewbench.datasets.scenes.llff import read_llff
+from viewbench.core.images import Array, read_rgba
+from viewbench.datasets.scenes.capture import Frame
+from viewbench.datasets.scenes.formats import read_capture, unposed_photos
 from viewbench.datasets.scenes.posing import pose_photos
 from viewbench.datasets.scenes.scene import Scene, View
 from viewbench.datasets.scenes.start_points import guess_points
-from viewbench.datasets.scenes.transforms import read_transforms
 
-LEAST_SIDE, MAX_WIDTH = 16, 1600
-
-
-def read_capture(path: Path) -> Capture | None:
-    """None for a folder without poses."""
-    if path.suffix.lower() == ".json" and not path.is_dir():
-        if path.name not in ("transforms_train.json", "transforms_test.json"):
-            return read_transforms(path)
-        path = path.parent
-    if not path.is_dir():
-        raise ViewbenchError(
-            f"{path}: is a file, and should be a folder" if path.exists() else f"{path}: no such folder"
-        )
-    if (path / "transforms.json").exists():
-        return read_transforms(path / "transforms.json")
-    if (path / "transforms_train.json").exists():
-        train = read_transforms(path / "transforms_train.json", "train")
-        if not (test := path / "transforms_test.json").exists():
-            return replace(train, frames=[replace(frame, split=None) for frame in train.frames])
-        frames = train.frames + read_transforms(test, "test").frames
-        if (validation := path / "transforms_val.json").exists():
-            known = {frame.path for frame in frames}  # some sets list their test views again
-            frames += [frame for frame in read_transforms(validation, "unused").frames if frame.path not in known]
-        return replace(train, frames=frames)
-    # LLFF's shrunken photos are renamed, so its COLMAP model, which knows the distortion, fits the originals alone.
-    llff = (path / "poses_bounds.npy").exists()
-    if (models := find_models(path)) and (not llff or (path / "images").is_dir()):
-        return read_colmap(path, models)
-    return read_llff(path) if llff else None
-
-
-def _unposed_photos(path: Path) -> dict[str, Path]:
-    folder = next((path / name for name in (*PHOTO_FOLDERS, "input") if (path / name).is_dir()), path)
-    if inner := captures_in(path):
-        raise ViewbenchError(f"{path}: is no capture, but holds some; name one of them, such as {inner[0]}")
-    return list_items(folder, IMAGE_SUFFIXES)
-
-
-def has_poses(folder: Path) -> bool:
-    files = "transforms.json", "transforms_train.json", "poses_bounds.npy"
-    return any((folder / name).exists() for name in files) or bool(find_models(folder))
-
-
-def captures_in(folder: Path) -> list[Path]:
-    """The posed captures directly in a folder that is none itself."""
-    if not folder.is_dir() or has_poses(folder):
-        return []
-    return [each for each in sorted(folder.iterdir()) if each.is_dir() and has_poses(each)]
-
-
-def capture_digest(path: Path) -> str:
-    """A hash of all that is read from a capture, and of nothing else in its folder."""
-    if (capture := read_capture(path)) is None:
-        return digest({name: file_digest(photo) for name, photo in _unposed_photos(path).items()})
-    frames = [
-        (f.path.name, file_digest(f.path), f.camera.to_json(), f.lens and asdict(f.lens), f.split)
-        for f in capture.frames
-    ]
-    return digest(frames, capture.points.tolist(), capture.depth_range)
+LEAST_SIDE, MAX_WIDTH, LEAST_DISTANCE = 16, 1600, 0.1
 
 
 def _pixels(frame: Frame) -> Array:
@@ -133,10 +72,36 @@ def _split(frames: list[Frame], holdout: int) -> tuple[list[Frame], list[Frame]]
     return train, test
 
 
-def read_scene(path: Path, downscale: float = 1, holdout: int = 8, max_width: int | None = MAX_WIDTH) -> Scene:
-    """Unless the capture has a split of its own, every `holdout`-th photo by name is a test view. With 0, none is."""
-    capture = read_capture(path) or pose_photos(path, _unposed_photos(path))
+def _check_units(path: Path, scene: Scene) -> None:
+    """Splats are float32, and the rasteriser has a near plane."""
+    camera = scene.train[len(scene.train) // 2].camera
+    distance = float(np.median(np.linalg.norm(scene.points[:, :3] - camera.position, axis=1)))
+    if distance < LEAST_DISTANCE:
+        raise ViewbenchError(
+            f"{path}: its points are {distance:.2g} units from the cameras; scale it so that they are 1"
+        )
+    if np.spacing(np.float32(far := np.abs(camera.position).max())) > 0.2 * distance / camera.intrinsics[0, 0]:
+        raise ViewbenchError(
+            f"{path}: lies {far:.0f} units from the origin, too far for float32; move it to the origin"
+        )
+
+
+def read_scene(
+    path: Path | str,
+    downscale: float = 1,
+    holdout: int = 8,
+    max_width: int | None = MAX_WIDTH,
+    validation: bool = False,
+) -> Scene:
+    """Unless the capture has a split of its own, every `holdout`-th photo by name is a test view. With 0, none is.
+
+    With `validation`, the test views are dropped, and every seventh training view takes their place.
+    """
+    path = Path(path)
+    capture = read_capture(path) or pose_photos(path, unposed_photos(path))
     train, test = _split(capture.frames, holdout)
+    if validation:
+        train, test = [frame for index, frame in enumerate(train) if index % 7 != 3], train[3::7]
     if len(train) < 2 or (holdout and not test):
         raise ViewbenchError(
             f"{path}: has {len(train)} training and {len(test)} test views, and needs at least 2 and {min(holdout, 1)}"
@@ -147,4 +112,5 @@ def read_scene(path: Path, downscale: float = 1, holdout: int = 8, max_width: in
         raise ViewbenchError(f"{path}: all its training cameras are at one point")
     if len(points) < 4:
         points = guess_points([view.camera for view in views], [view.rgba for view in views], capture.depth_range)
-    return replace(scene, points=points)
+    _check_units(path, scene := replace(scene, points=points))
+    return scene

@@ -5,11 +5,13 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from trimesh import PointCloud
 
-from viewbench.core.files import write_record
-from viewbench.core.images import Array, composite, resize, to_bytes, write_image
-from viewbench.geometry.cameras import FLIP_YZ, Camera
+from viewbench.core.images import Array, composite, resize, write_image
+from viewbench.datasets.scenes.capture import Capture, Frame, Split
+from viewbench.datasets.scenes.transforms import write_transforms
+from viewbench.geometry.cameras import Camera
+
+SIDES: tuple[Split, Split] = ("train", "test")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +52,12 @@ class Scene:
 
     def write(self, folder: Path) -> None:
         """Write it in nerfstudio's format, with its split. `read_scene` gives the same scene back."""
-        frames, names = [], {}
-        for split, views in (("train", self.train), ("test", self.test)):
-            names[f"{split}_filenames"] = files = [f"images/{split}/{view.name}.png" for view in views]
-            for file, view in zip(files, views, strict=True):
-                write_image(folder / file, view.rgba if self.background else view.rgba[..., :3])
-                (fx, _, cx), (_, fy, cy), _ = view.camera.intrinsics.tolist()
-                lens = {"fl_x": fx, "fl_y": fy, "cx": cx, "cy": cy, "w": view.camera.width, "h": view.camera.height}
-                pose = view.camera.camera_to_world @ FLIP_YZ
-                frames.append({"file_path": file, **lens, "transform_matrix": pose.tolist()})
-        PointCloud(self.points[:, :3], to_bytes(self.points[:, 3:])).export(folder / "points.ply")
-        fields = {"camera_model": "OPENCV", "ply_file_path": "points.ply", **names, "frames": frames}
-        write_record(folder / "transforms.json", "scene", fields)
+        frames = []
+        for split, views in zip(SIDES, (self.train, self.test), strict=True):
+            for view in views:
+                frames.append(Frame(folder / f"images/{split}/{view.name}.png", view.camera, split=split))
+                write_image(frames[-1].path, view.colours)
+        write_transforms(Capture(frames, self.points), folder)
 
 
 def write_pictures(views: list[View], folder: Path) -> None:

@@ -1,6 +1,8 @@
 """transforms.json, as instant-ngp, nerfstudio and the synthetic NeRF scenes write it."""
 
 import math
+import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +11,24 @@ import trimesh
 from PIL import Image
 
 from viewbench.core.errors import ViewbenchError, reading, some
-from viewbench.core.files import read_json
-from viewbench.core.images import IMAGE_SUFFIXES, Array
-from viewbench.datasets.scenes.capture import Capture, Frame, Lens, Split, leave_out
+from viewbench.core.files import read_json, write_record
+from viewbench.core.images import IMAGE_SUFFIXES, Array, to_bytes
+from viewbench.datasets.scenes.capture import PHOTO_FOLDERS, Capture, Frame, Lens, Split, leave_out
 from viewbench.geometry.cameras import FLIP_YZ, Camera, intrinsics
 
-CAMERA_MODELS = ("PINHOLE", "SIMPLE_PINHOLE", "OPENCV", "RADIAL", "SIMPLE_RADIAL")
+RADIAL_MODELS = ("PINHOLE", "SIMPLE_PINHOLE", "OPENCV", "RADIAL", "SIMPLE_RADIAL")
+TERMS = {
+    "FULL_OPENCV": ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6"),
+    "OPENCV_FISHEYE": ("k1", "k2", "k3", "k4"),
+}
 
 
-def _find_photo(folder: Path, name: str) -> Path | None:
-    path = folder / name.replace("\\", "/")
-    suffixes = sorted(IMAGE_SUFFIXES)
-    candidates = [path, *(path.with_name(path.name + suffix) for suffix in suffixes + [s.upper() for s in suffixes])]
+def _find_photo(folder: Path, name: str, shrunken: bool) -> Path | None:
+    name, suffixes = name.replace("\\", "/").removeprefix("./"), sorted(IMAGE_SUFFIXES)
+    names = [name]
+    if shrunken and name.startswith("images/") and not (folder / "images").exists():
+        names = [other + name.removeprefix("images") for other in PHOTO_FOLDERS]
+    candidates = (folder / (each + suffix) for each in names for suffix in ("", *suffixes, *map(str.upper, suffixes)))
     return next((candidate for candidate in candidates if candidate.is_file()), None)
 
 
@@ -53,38 +61,67 @@ def _points(path: Path) -> Array:
 
 
 def _lens(fields: dict[str, Any], path: Path) -> Lens | None:
-    def terms(*names: str) -> tuple[float, ...]:
-        return tuple(float(fields.get(name, 0)) for name in names)
-
-    model = fields.get("camera_model", "OPENCV")
-    if fields.get("is_fisheye") or model == "OPENCV_FISHEYE":
-        return Lens("OPENCV_FISHEYE", terms("k1", "k2", "k3", "k4"))
-    if model not in CAMERA_MODELS or fields.get("latlong") or fields.get("equirectangular") or any(terms("k4")):
-        kind = model if model not in CAMERA_MODELS else "OPENCV with k4" if any(terms("k4")) else "EQUIRECTANGULAR"
-        raise ViewbenchError(f"{path}: the camera model is {kind}; turn the photos into pinhole views first")
-    bends = terms("k1", "k2", "p1", "p2", "k3")
-    return Lens("FULL_OPENCV", (*bends, 0, 0, 0)) if any(bends) else None
+    named = {
+        **dict(zip(("k1", "k2", "k3", "k4", "p1", "p2"), fields.get("distortion_params", ()), strict=False)),
+        **fields,
+    }
+    model = "OPENCV_FISHEYE" if fields.get("is_fisheye") else fields.get("camera_model", "OPENCV")
+    if fields.get("latlong") or fields.get("equirectangular"):
+        model = "EQUIRECTANGULAR"
+    elif model in RADIAL_MODELS:  # nerfstudio's k4 is a fourth power of r^2, which COLMAP has no model for
+        model = f"{model} with k4" if float(named.get("k4", 0)) else "FULL_OPENCV"
+    if model not in TERMS:
+        raise ViewbenchError(f"{path}: the camera model is {model}; turn the photos into pinhole views first")
+    terms = tuple(float(named.get(name, 0)) for name in TERMS[model])
+    return Lens(model, terms) if any(terms) or "FISHEYE" in model else None
 
 
 def read_transforms(path: Path, split: Split | None = None) -> Capture:
     document = read_json(path)
     frames, missing = [], []
     with reading(path, "a list of posed frames"):
-        test, train = (
-            {_find_photo(path.parent, n) for n in document.get(f"{side}_filenames", ())} for side in ("test", "train")
-        )
+        # A focal length without a width fits the named photos alone.
+        shrunken = all("w" in {**document, **entry} for entry in document["frames"])
+        find = partial(_find_photo, path.parent, shrunken=shrunken)
+        test = {*map(find, document.get("test_filenames") or document.get("val_filenames", ()))}
+        train = {*map(find, document.get("train_filenames", ()))}
         for entry in document["frames"]:
             fields = {**document, **entry}
-            if (photo := _find_photo(path.parent, entry["file_path"])) is None:
+            if (photo := find(entry["file_path"])) is None:
                 missing.append(entry["file_path"])
                 continue
             if photo in test and photo in train:
                 raise ViewbenchError(f"{photo}: is both a training and a test view")
             if test:
                 split = "test" if photo in test else "train" if photo in train or not train else "unused"
-            frames.append(Frame(photo, _camera(fields, photo), _lens(fields, path), split))
+            frames.append(Frame(photo, _camera(fields, photo), _lens(fields, path), split, bool(fields.get("upright"))))
     if not frames:
         raise ViewbenchError(f"{path}: none of its {len(missing)} frames has a photo ({some(missing, 2)})")
     leave_out(path, missing, len(document["frames"]), "frames have no photo")
     cloud = document.get("ply_file_path")
     return Capture(frames, _points(path.parent / cloud)) if cloud else Capture(frames)
+
+
+def write_transforms(capture: Capture, folder: Path) -> None:
+    """Write transforms.json and points.ply in nerfstudio's format. They refer to the photos where those are."""
+    frames, lists = [], dict[str, list[str]]()
+    for frame in capture.frames:
+        name, camera = (
+            Path(os.path.relpath(frame.path.parent.resolve() / frame.path.name, folder.resolve())).as_posix(),
+            frame.camera,
+        )
+        (fx, _, cx), (_, fy, cy), _ = camera.intrinsics.tolist()
+        lens = {"fl_x": fx, "fl_y": fy, "cx": cx, "cy": cy, "w": camera.width, "h": camera.height}
+        if frame.lens is not None:
+            assert frame.lens.model == "SIMPLE_RADIAL", "posing fits no other lens"
+            lens["k1"] = frame.lens.terms[0]
+        pose = (camera.camera_to_world @ FLIP_YZ).tolist()
+        frames.append(
+            {"file_path": name, **lens, "transform_matrix": pose, **({"upright": True} if frame.upright else {})}
+        )
+        if frame.split is not None:
+            lists.setdefault(f"{frame.split}_filenames", []).append(name)
+    folder.mkdir(parents=True, exist_ok=True)
+    trimesh.PointCloud(capture.points[:, :3], to_bytes(capture.points[:, 3:])).export(folder / "points.ply")
+    fields = {"camera_model": "OPENCV", "ply_file_path": "points.ply", **lists, "frames": frames}
+    write_record(folder / "transforms.json", "scene", fields)

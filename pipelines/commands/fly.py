@@ -19,6 +19,8 @@ def make_video(source: Path, out: Path, frames: int, up: str, overwrite: bool) -
     if out.suffix.lower() != ".mp4":
         raise ViewbenchError(f"{out}: the video is an MP4, so its name should end in .mp4")
     refuse_to_overwrite(out, overwrite)
+    if source.name == "posterior.safetensors" and source.with_name("model.json").exists():
+        source = source.parent
     model: SplatModel
     if source.is_dir():
         record, posterior = read_record(source / "model.json", "splat-model"), source / "posterior.safetensors"

@@ -16,7 +16,7 @@ from viewbench.core.progress import say
 from viewbench.core.seeds import unit_hash
 from viewbench.core.settings import read_yaml
 from viewbench.datasets.objects import OBJECT_SUFFIXES
-from viewbench.datasets.scenes.reading import capture_digest, captures_in
+from viewbench.datasets.scenes.formats import capture_digest, captures_in
 from viewbench.pipelines.params import read_params
 
 PACKAGE = Path(__file__).parent.parent

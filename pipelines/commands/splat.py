@@ -4,16 +4,22 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import atomic_folder, refuse_to_overwrite, remove, write_json
 from viewbench.core.progress import say
-from viewbench.datasets.scenes.reading import has_poses, read_scene
+from viewbench.datasets.scenes.formats import has_poses, unposed_photos
+from viewbench.datasets.scenes.posing import pose_photos
+from viewbench.datasets.scenes.reading import read_scene
 from viewbench.datasets.scenes.scene import Scene, write_pictures
+from viewbench.datasets.scenes.transforms import write_transforms
 from viewbench.geometry.flights import among
 from viewbench.pipelines.commands.printing import print_table
 from viewbench.trainers.splats.settings import METHODS, STARTS, SplatSettings
 
 if TYPE_CHECKING:
+    from viewbench.models.gaussians import Gaussians
     from viewbench.models.splat_models import SplatModel
     from viewbench.trainers.harness import Run
 
@@ -21,6 +27,7 @@ OUTPUTS = (
     "splats.ply", "posterior.safetensors", "model.json", "metrics.json", "flythrough.mp4",
     "test/pred", "test/truth", "test/depth", "test/uncertainty",
 )  # fmt: skip
+POSES = "poses"
 SHOWN = ("psnr", "ssim", "lpips_vgg", "ause_rmse", "ause_rmse_normalised")
 
 
@@ -56,6 +63,29 @@ def _write(model: "SplatModel", scene: Scene, run: "Run", out: Path) -> None:
         write_flythrough(model, path, out / "flythrough.mp4")
 
 
+def _check_outputs(outputs: list[Path], capture: Path, given: Path | None, overwrite: bool) -> None:
+    for output in outputs:
+        for source in filter(None, (capture, given)):
+            if source.resolve().is_relative_to(output.resolve()):
+                raise ViewbenchError(
+                    f"{source}: is an input, and the output {output} would replace it; choose another --out"
+                )
+    for output in outputs:
+        refuse_to_overwrite(output, overwrite)
+
+
+def _check_fit(splats: "Gaussians", scene: Scene, name: str) -> None:
+    """Another tool may have moved or scaled the cameras before training."""
+    views = scene.train[:: len(scene.train) // 4 + 1]
+    errors = [np.abs(splats.render(v.camera, scene.background)[0].numpy().clip(0, 1) - v.picture).mean() for v in views]
+    if not np.mean(errors) < np.mean([np.abs(v.picture - np.median(v.picture, (0, 1))).mean() for v in views]):
+        raise ViewbenchError(
+            f"{name}: shows the capture's photos no better than one colour; is it in the frame of their poses?"
+        )
+    if scene.test:
+        say(f"{name}: its scores hold only if it was not trained on the test views")
+
+
 def train_and_score(
     path: Path, out: Path, method: str, settings: SplatSettings, downscale: float, holdout: int, given: Path | None,
     seed: int, threads: int, accelerator: str, overwrite: bool,
@@ -65,10 +95,7 @@ def train_and_score(
         raise ViewbenchError("--holdout 1 would leave no photo to train on")
     if given is not None and (method == "ensemble" or posing):
         raise ViewbenchError("--splats takes a capture with the poses that they were trained on, and no ensemble")
-    if posing and out.resolve().is_relative_to(path.resolve()):
-        raise ViewbenchError(f"{out}: is in the folder of photos, where its pictures would be taken for photos")
-    for name in (*OUTPUTS, *["scene"] * posing):
-        refuse_to_overwrite(out / name, overwrite)
+    _check_outputs([out / name for name in (*OUTPUTS, *[POSES] * posing)], path, given, overwrite)
     from viewbench.models.splat_files import read_ply
     from viewbench.trainers.harness import Run
     from viewbench.trainers.splats.methods import finish
@@ -76,17 +103,18 @@ def train_and_score(
 
     run, own, splats = Run(method, seed, threads, accelerator), METHODS[method], read_ply(given) if given else None
     _ = run.device  # a missing GPU is named before any work
+    if posing:
+        capture = pose_photos(path, unposed_photos(path))
+        with atomic_folder(path := out / POSES) as folder:
+            write_transforms(capture, folder)
+        say(f"{path}: has the poses; give it as the scene next time")
     scene, start = read_scene(path, downscale, holdout), STARTS[own.start]
     out.mkdir(parents=True, exist_ok=True)
-    if posing:
-        with atomic_folder(out / "scene") as folder:
-            scene.write(folder)
-        say(f"{out / 'scene'}: has the posed photos; give it as the scene next time")
     say(f"{path}: {len(scene.train)} training and {len(scene.test)} test views, {len(scene.points):,} starting points")
     if splats is None:
         splats = train_splats(scene, settings, start, Run("3dgs", seed, threads, accelerator))
-    elif scene.test:
-        say(f"{given}: its scores hold only if it was not trained on the test views")
+    else:
+        _check_fit(splats, scene, str(given))
     _write(model := finish(own, splats, scene, settings, start, run), scene, run, out)
     if scene.test:
         _score(method, scene, out)

@@ -16,4 +16,4 @@ splatting:
   train:
     steps: 60
     densify: {rounds: 2, max_splats: 2000}
-  methods: {sgs-no-ause: drop, sgs-no-kl: drop, ensemble: drop, residual: drop}
+  methods: {sgs-no-ause: drop, sgs-no-kl: drop, ensemble: drop, residual: drop, residual-counted: drop}

@@ -21,7 +21,9 @@ def scene(stage: Stage, name: str) -> None:
     if source is None:
         source = work / "tabletop"
         fan_out({name: partial(render_tabletop, source, tabletop, photos.holdout, stage.workers)}, "rendering", 1)
-    loaded = read_scene(Path(source).expanduser(), photos.downscale, photos.holdout, photos.max_width)
+    loaded = read_scene(
+        Path(source).expanduser(), photos.downscale, photos.holdout, photos.max_width, photos.validation
+    )
     with atomic_folder(layout.SCENES / name) as out:
         loaded.write(out)
         write_pictures(loaded.test, out / "truth")

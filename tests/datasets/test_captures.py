@@ -1,6 +1,7 @@
 """Captures as users have them."""
 
 import json
+import re
 
 import numpy as np
 import pycolmap
@@ -13,7 +14,10 @@ from trimesh.registration import procrustes
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import to_bytes, write_image
-from viewbench.datasets.scenes.reading import capture_digest, read_scene
+from viewbench.datasets.scenes import transforms
+from viewbench.datasets.scenes.formats import capture_digest, captures_in, unposed_photos
+from viewbench.datasets.scenes.posing import pose_photos
+from viewbench.datasets.scenes.reading import read_scene
 from viewbench.geometry.cameras import FLIP_YZ, Camera, intrinsics, look_at, orbit
 
 POSES = [look_at(orbit(20 * index, 10, 4)) for index in range(4)]
@@ -212,6 +216,72 @@ def test_colmaps_missing_and_unposed_photos_are_named(tmp_path, capsys):
     assert "1 of 4 photos have no pose, and are left out: blurred.png" in said
 
 
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda text: "\ufeff# A remark\r\n" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n\n", "\n").rstrip(),
+        lambda text: text.replace("\n\n", "\n1.5 2e1 -1\n").replace(" ", "\t"),
+        lambda text: text.replace("51 0.5", "51 0.5 1 7 2 9"),
+        lambda text: re.sub(r"(\d\.png)", r"C:\\Users\\my name\\\1", text),
+        lambda text: text.replace(".png", ""),
+    ],
+    ids=["Windows", "one line for each image", "observations and tabs", "tracks alone", "full paths", "no suffixes"],
+)
+def test_colmap_text_as_people_write_it(tmp_path, rewrite):
+    four_photos(write_colmap(tmp_path, [PINHOLE]))
+    before = capture_digest(tmp_path)
+    for file in (tmp_path / "sparse/0").iterdir():
+        file.write_bytes(rewrite(file.read_text()).encode())
+    assert capture_digest(tmp_path) == before
+
+
+def test_known_poses_need_no_points_and_photos_no_suffix(tmp_path):
+    for file in four_photos(write_colmap(tmp_path, [PINHOLE], list("0123"))).iterdir():
+        file.rename(file.with_suffix(""))
+    (tmp_path / "sparse/0/points3D.txt").unlink()
+    assert len(read_scene(tmp_path).points) > 1000
+
+
+def test_an_unknown_camera_model_is_named(tmp_path):
+    with pytest.raises(ViewbenchError, match="no camera model BROWN; write"):
+        read_scene(write_colmap(tmp_path, ["BROWN 48 40 50"]))
+
+
+def test_nerfstudios_other_fields_are_read(tmp_path):
+    four_photos(tmp_path)
+    before = all_views(write_transforms(tmp_path, {"fl_x": 50, "k1": 0.2, "p1": 0.01}))
+    (tmp_path / "images").rename(tmp_path / "images_2")
+    fields = {
+        "fl_x": 100,
+        "w": 96,
+        "h": 80,
+        "distortion_params": [0.2, 0, 0, 0, 0.01, 0],
+        "val_filenames": ["images/2"],
+    }
+    (view,) = read_scene(write_transforms(tmp_path, fields)).test
+    assert np.array_equal(view.rgba, before[2].rgba)
+
+
+@pytest.mark.parametrize(("scale", "shift", "message"), [(1e-4, 0, "scale it"), (1, 5e6, "move it to the origin")])
+def test_units_that_cannot_be_rendered_are_refused(tmp_path, scale, shift, message):
+    poses = [np.linalg.inv(pose) @ FLIP_YZ for pose in POSES]
+    for pose in poses:
+        pose[:3, 3] = pose[:3, 3] * scale + shift
+    four_photos(write_transforms(tmp_path, {"fl_x": 50}, [{"transform_matrix": pose.tolist()} for pose in poses]))
+    with pytest.raises(ViewbenchError, match=message):
+        read_scene(tmp_path)
+
+
+def test_a_folder_of_captures_is_not_taken_for_one(tmp_path):
+    four_photos(write_colmap(tmp_path / "sets/posed", [PINHOLE]))
+    folder_of(tmp_path / "plain", {name: photo(0) for name in ("a", "b", "c", "result/test/pred/a")})
+    assert captures_in(tmp_path) == [tmp_path / "plain", tmp_path / "sets/posed"]
+    assert list(unposed_photos(tmp_path / "plain")) == ["a.png", "b.png", "c.png"]
+    with pytest.raises(ViewbenchError, match="holds 2; name one"):
+        read_scene(tmp_path)
+
+
 def test_a_damaged_model_is_named(tmp_path):
     four_photos(write_colmap(tmp_path, [PINHOLE], binary=True))
     (file := tmp_path / "sparse/0/images.bin").write_bytes(file.read_bytes()[:100])
@@ -233,7 +303,10 @@ def test_a_plain_folder_is_posed_the_same_each_time(tmp_path, capsys):
     assert {view.rgba.shape for view in views} == {(200, 280, 4)}
     positions = np.array([view.camera.position for view in views])
     assert np.abs(procrustes(positions, eyes, reflection=False)[1] - eyes).max() < 0.1
-    assert np.array_equal(positions, [view.camera.position for view in all_views(tmp_path)])
+    transforms.write_transforms(pose_photos(tmp_path, unposed_photos(tmp_path)), tmp_path / "result/poses")
+    for view, kept in zip(views, all_views(tmp_path / "result/poses"), strict=True):
+        np.testing.assert_allclose(kept.camera.world_to_camera, view.camera.world_to_camera, atol=1e-12)
+        np.testing.assert_allclose(kept.rgba, view.rgba, atol=1)
     assert len(capture_digest(tmp_path)) == 64
 
 

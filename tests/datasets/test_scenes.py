@@ -6,7 +6,8 @@ from helpers import chiral, folder_of, photo
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import to_bytes
-from viewbench.datasets.scenes.reading import capture_digest, read_scene
+from viewbench.datasets.scenes.formats import capture_digest
+from viewbench.datasets.scenes.reading import read_scene
 from viewbench.datasets.scenes.start_points import guess_points
 from viewbench.eval.meshes.surfaces import sample
 from viewbench.geometry.cameras import Camera, intrinsics, look_at, orbit
@@ -89,3 +90,8 @@ def test_guessed_points_lie_on_a_cut_out_object():
     photos[hit] = np.column_stack([positions + 0.5, np.ones(len(positions))])
     points = guess_points(cameras, list(to_bytes(photos)), None)[:, :3]
     assert np.median(sample(mesh, 20_000, "").nearest(points)[0]) < 0.02
+
+
+def test_validation_views_come_from_the_training_views_and_test_views_are_dropped(capture):
+    scene = read_scene(capture, validation=True)
+    assert [[view.name[1] for view in side] for side in (scene.train, scene.test)] == [list("123567"), ["4"]]

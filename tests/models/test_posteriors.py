@@ -62,13 +62,14 @@ def test_the_compiled_draws_are_those_of_the_gpu_path(monkeypatch, size, terms, 
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
 
 
-def test_a_narrow_posterior_renders_as_its_mean():
+@pytest.mark.parametrize("camera", [CAMERA, replace(CAMERA, intrinsics=intrinsics(15, 15, 24, 20), orthographic=True)])
+def test_a_narrow_posterior_renders_as_its_mean(camera):
     splats = solid(ball(300)).with_degree(3)
     splats = replace(splats, harmonics=splats.harmonics + 0.2 * torch.randn(300, 16, 3, generator=seeded()))
     posterior = Posterior.on(splats, [prior.normals for prior in informative_priors(splats, 1, 1e-6)])
-    pictures = list(posterior.render(CAMERA, 1, 18, seeded()))
+    pictures = list(posterior.render(camera, 1, 18, seeded()))
     assert len(pictures) == 18
-    assert (pictures[17] - splats.render(CAMERA, 1)[0]).abs().mean() < 1e-3
+    assert (pictures[17] - splats.render(camera, 1)[0]).abs().mean() < 1e-3
 
 
 def test_mean_and_spread_keep_the_digits_of_a_small_spread():

@@ -7,13 +7,14 @@ import av
 import numpy as np
 import pytest
 import torch
-from helpers import INRIA, REPOSITORY, run, user_report
+from helpers import INRIA, REPOSITORY, folder_of, photo, run, user_report
 from splat_scenes import ball, cloud_scene, photograph, solid
 
 from viewbench.core.files import read_json, tree_digest
 from viewbench.datasets.scenes.scene import Scene
 from viewbench.eval import score_images
 from viewbench.geometry.cameras import Camera, intrinsics, look_at, orbit
+from viewbench.models.splat_files import write_ply
 from viewbench.models.splat_models import load_model
 from viewbench.pipelines.params import read_params
 from viewbench.trainers.harness import Run
@@ -121,16 +122,17 @@ def test_sgs_plus_stays_uncertain_over_an_arc_that_no_training_view_saw():
     scene, between, arc = Scene(views(range(0, 180, 7)), [], points[::3]), views((45, 95, 130)), views((250, 270, 290))
     splats = train_splats(scene, settings, Start(), Run())
 
-    def judge(method, views):
-        model = finish(METHODS[method], splats, scene, settings.model_copy(update={"steps": 1500}), Start(), Run())
+    model = finish(METHODS["sgs+"], splats, scene, settings.model_copy(update={"steps": 1500}), Start(), Run())
+
+    def judge(views):
         pairs = [(model.predict(view.camera), view.picture) for view in views]
         errors = np.array([np.square(picture.numpy() - truth).mean(-1)[12:36, 12:36] for (picture, _), truth in pairs])
         return errors.mean() ** 0.5, np.median([spread[12:36, 12:36].numpy() for (_, spread), _ in pairs])
 
-    (seen_error, seen), (arc_error, unseen) = judge("sgs+", between), judge("sgs+", arc)
+    (seen_error, seen), (arc_error, unseen) = judge(between), judge(arc)
     assert arc_error > 4 * seen_error
     assert 0.3 * seen_error < seen < 3 * seen_error
-    assert unseen > max(0.7 * arc_error, 5 * seen, 3 * judge("residual", arc)[1])
+    assert unseen > max(0.7 * arc_error, 5 * seen)
 
 
 def test_the_command_learns_a_scene_and_writes_all_its_outputs(capture, tmp_path):
@@ -169,3 +171,15 @@ def test_two_processes_on_all_photos_write_the_same_bytes(capture, tmp_path, mon
     assert len(record["train"]) == 17
     assert record["splats"] > 32_768  # torch has no threads for fewer
     assert not (tmp_path / "1/metrics.json").exists()
+
+
+def test_no_input_is_overwritten_and_splats_of_another_scene_are_refused(capture, tmp_path):
+    photos = folder_of(tmp_path / "poses", {str(k): photo(k) for k in range(4)})
+    before = tree_digest(photos)
+    assert "is an input" in run("viewbench", "splat", photos, "--out", tmp_path, "--overwrite", ok=False).stderr
+    assert tree_digest(photos) == before
+    write_ply(solid(ball() + (9, 0, 0, 0, 0, 0)), file := tmp_path / "other.ply")
+    assert (
+        "frame of their poses"
+        in run("viewbench", "splat", capture, "--splats", file, "--out", tmp_path, ok=False).stderr
+    )

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from viewbench.core.errors import ViewbenchError
-from viewbench.core.seeds import rng, unit_hash
+from viewbench.core.seeds import rng
 from viewbench.datasets.scenes.scene import Scene
 from viewbench.models.gaussians import Gaussians
 from viewbench.trainers.harness import Run
@@ -61,8 +61,7 @@ class Plain(Objective):
     def losses(self, index: int) -> dict[str, Tensor]:
         small = index < self.settings.half_size_until * self.settings.steps
         view = (self.halves if small else self.views)[self.view(index)]
-        # Over a fixed background, fog of its colour would cost nothing.
-        background = self.background and unit_hash(self.run.seed, "background", index)
+        background = self.backdrop(index, self.background)
         picture, self.meta = self.gaussians.render(view.camera, background)
         self.meta["means2d"].retain_grad()
         loss = photometric(picture, truth_of(view, background, self.run.device), self.settings.ssim_weight)

@@ -99,6 +99,7 @@ AnyMethod = Annotated[
     PlainSettings | VariationalSettings | LikelihoodSettings | EnsembleSettings, Field(discriminator="kind")
 ]
 
+_RESIDUAL = LikelihoodSettings(prior=PriorDeviations(position=0, opacity=0), by_place=0, kl_weight=0)
 STARTS = {"full": Start(), "sgs": Start(sh_degree=1, stop=0.9)}
 METHODS: dict[str, Method] = {
     "3dgs": PlainSettings(),
@@ -107,8 +108,7 @@ METHODS: dict[str, Method] = {
     "sgs-no-ause": VariationalSettings(ause_weight=0),
     "sgs-no-kl": VariationalSettings(kl_weight=0),
     "ensemble": EnsembleSettings(),
-    "residual": LikelihoodSettings(
-        prior=PriorDeviations(position=0, opacity=0), by_place=0, kl_weight=0, few_views=0, unseen=0
-    ),
+    "residual": _RESIDUAL.model_copy(update={"few_views": 0, "unseen": 0}),
+    "residual-counted": _RESIDUAL,
 }
 KINDS = {method.kind: type(method) for method in METHODS.values()}

@@ -73,8 +73,9 @@ class Stochastic(Objective):
 
     def losses(self, index: int) -> dict[str, Tensor]:
         settings, posterior, view = self.settings, self.posterior, self.views[self.view(index)]
-        draws = posterior.render(view.camera, self.background, settings.draws, self.run.generator("draws", index))
-        (picture, spread), truth = mean_and_spread(draws), truth_of(view, self.background, self.run.device)
+        background = self.backdrop(index, self.background)
+        draws = posterior.render(view.camera, background, settings.draws, self.run.generator("draws", index))
+        (picture, spread), truth = mean_and_spread(draws), truth_of(view, background, self.run.device)
         losses = {"loss": photometric(picture, truth, self.plain.ssim_weight)}
         if settings.kl_weight:
             losses["kl"] = posterior.divergence(self.priors)

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from viewbench.core.seeds import rng
+from viewbench.core.seeds import rng, unit_hash
 from viewbench.datasets.scenes.scene import View
 from viewbench.trainers.harness import Run, State
 from viewbench.trainers.splats.adam import Adam, Rate
@@ -23,6 +23,10 @@ class Objective(ABC):
         """Each view once, in a random order, and then again."""
         epoch, position = divmod(index, len(self.views))
         return int(rng(self.run.seed, "views", epoch).permutation(len(self.views))[position])
+
+    def backdrop(self, index: int, background: float) -> float:
+        """Cut-outs are trained over a random grey: over a fixed one, fog of its colour would cost nothing."""
+        return background and unit_hash(self.run.seed, "background", index)
 
     @abstractmethod
     def rates(self, index: int) -> Mapping[str, Rate]:
