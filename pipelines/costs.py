@@ -4,6 +4,7 @@ import platform
 import threading
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +16,7 @@ from viewbench.pipelines.fanout import core_count
 INTERVAL = 0.5
 
 
+@cache
 def hardware(accelerator: object) -> str:
     info = Path("/proc/cpuinfo")
     names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []

@@ -11,7 +11,6 @@ from filelock import FileLock
 
 from viewbench.core.errors import ViewbenchError, suggest
 from viewbench.core.files import digest, read_json, remove, write_json
-from viewbench.core.settings import read_yaml
 from viewbench.eval.results import StageRun
 from viewbench.pipelines import layout
 from viewbench.pipelines.costs import Meter, hardware
@@ -33,9 +32,7 @@ class _Recorder:
     def __init__(self, stage: Stage, stack: ExitStack, meter: Meter) -> None:
         self.stage, self.stack, self.meter, self.commit = stage, stack, meter, _commit()
         self.curve: list[dict[str, float]] = []
-        self.live = LiveRun(
-            Tracking.parse(read_yaml(layout.PARAMS).get("tracking", {}), str(layout.PARAMS)), workspace_root()
-        )
+        self.live = LiveRun(Tracking.read(layout.PARAMS), workspace_root())
         stage.on_start, stage.log = self._start, self._log
 
     def _start(self, work: Path) -> None:

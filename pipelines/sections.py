@@ -1,10 +1,11 @@
 """The sections of params.yaml that belong to the pipeline itself."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, StringConstraints, model_validator
 
-from viewbench.core.settings import Settings
+from viewbench.core.settings import Settings, read_yaml
 
 # Such names go into stage names, commands and paths.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_+-]*$", max_length=60)]
@@ -50,3 +51,7 @@ class Report(Settings):
 class Tracking(Settings):
     uri: str | None = None
     prefix: str = ""
+
+    @classmethod
+    def read(cls, params: Path) -> Self:
+        return cls.parse(read_yaml(params).get("tracking", {}), str(params), "tracking")

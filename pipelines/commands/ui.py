@@ -4,7 +4,6 @@ import os
 import sys
 from pathlib import Path
 
-from viewbench.core.settings import read_yaml
 from viewbench.eval.report.sources import SCORES
 from viewbench.pipelines import layout
 from viewbench.pipelines.sections import Tracking
@@ -13,8 +12,7 @@ from viewbench.pipelines.tracking.sync import sync
 
 
 def serve(workspace: Path, port: int) -> None:
-    file = workspace / layout.PARAMS
-    store = Store(Tracking.parse(read_yaml(file).get("tracking", {}), str(file), "tracking"), workspace)
+    store = Store(Tracking.read(workspace / layout.PARAMS), workspace)
     if any(workspace.glob(f"{SCORES}/results.json")):
         sync(store, workspace)
     address = store.address.rstrip("/") if store.served else f"http://127.0.0.1:{port}"
