@@ -96,4 +96,7 @@ def score(entries: list[Entry], truths: Mapping[str, Path], settings: ScoringSet
         _add_examples(
             methods, scene, truth, {key: s for (key, trivial), s in scored.items() if trivial is None}, pictures
         )
-    entries.extend(added.values())
+    distinct: dict[object, Entry] = {}
+    for entry in added.values():  # methods that differ in their uncertainty alone share their trivial maps
+        distinct.setdefault((entry.result.seed, *entry.result.scores), entry)
+    entries.extend(distinct.values())

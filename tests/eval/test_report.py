@@ -111,7 +111,7 @@ def test_the_page_stands_alone_in_a_browser(workspace, tmp_path):
             return [element.text for element in browser.find_elements("css selector", selector)]
 
         assert texts("tbody th")[:3] == list(NOISE)
-        assert texts(".example h4") == ["hard/view", "middling/view", "easy/view"]
+        assert texts(".example h4") == ["trex/view", "fern/view", "room/view"]
         assert texts(".example thead th")[1:4] == ["colour", "error", "uncertainty"]
         browser.find_element("css selector", "summary").click()
         assert texts("details[open] tbody th") == SCENES[::-1]

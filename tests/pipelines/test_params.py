@@ -98,5 +98,5 @@ def test_a_workspace_follows_the_users_own_objects_and_refuses_to_start_twice(tm
     trimesh.creation.icosphere().export(objects / "box 0.glb")
     assert repro(workspace, "objects") == {"fingerprint", "objects"}
     assert "exists already" in run("viewbench", "init", workspace, ok=False).stderr
-    assert "not a scene" in run("viewbench", "init", tmp_path / "other", "--scene", objects, ok=False).stderr
+    assert "is no capture" in run("viewbench", "init", tmp_path / "other", "--scene", objects, ok=False).stderr
     assert not (tmp_path / "other").exists()
