@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from viewbench.core.errors import ViewbenchError, reading
-from viewbench.core.images import Array, read_rgba
+from viewbench.core.images import Array, read_rgba, to_bytes
 from viewbench.datasets.scenes.capture import Frame
 from viewbench.datasets.scenes.formats import read_capture, unposed_photos
 from viewbench.datasets.scenes.posing import pose_photos
@@ -112,5 +112,7 @@ def read_scene(
         raise ViewbenchError(f"{path}: all its training cameras are at one point")
     if len(points) < 4:
         points = guess_points([view.camera for view in views], [view.rgba for view in views], capture.depth_range)
+    # As `Scene.write` keeps them, so that a stored scene trains as the capture does.
+    points = np.column_stack([points[:, :3].astype(np.float32), to_bytes(points[:, 3:]) / 255])
     _check_units(path, scene := replace(scene, points=points))
     return scene
