@@ -65,7 +65,7 @@ def _lens(fields: dict[str, Any], path: Path) -> Lens | None:
         **dict(zip(("k1", "k2", "k3", "k4", "p1", "p2"), fields.get("distortion_params", ()), strict=False)),
         **fields,
     }
-    model = "OPENCV_FISHEYE" if fields.get("is_fisheye") else fields.get("camera_model", "OPENCV")
+    model = "OPENCV_FISHEYE" if fields.get("is_fisheye") else (fields.get("camera_model") or "OPENCV").strip().upper()
     if fields.get("latlong") or fields.get("equirectangular"):
         model = "EQUIRECTANGULAR"
     elif model in RADIAL_MODELS:  # nerfstudio's k4 is a fourth power of r^2, which COLMAP has no model for
@@ -106,10 +106,8 @@ def write_transforms(capture: Capture, folder: Path) -> None:
     """Write transforms.json and points.ply in nerfstudio's format. They refer to the photos where those are."""
     frames, lists = [], dict[str, list[str]]()
     for frame in capture.frames:
-        name, camera = (
-            Path(os.path.relpath(frame.path.parent.resolve() / frame.path.name, folder.resolve())).as_posix(),
-            frame.camera,
-        )
+        camera, photo = frame.camera, frame.path.parent.resolve() / frame.path.name
+        name = Path(os.path.relpath(photo, folder.resolve())).as_posix()
         (fx, _, cx), (_, fy, cy), _ = camera.intrinsics.tolist()
         lens = {"fl_x": fx, "fl_y": fy, "cx": cx, "cy": cy, "w": camera.width, "h": camera.height}
         if frame.lens is not None:

@@ -32,7 +32,7 @@ from viewbench.rendering.splats.lanes import (
     store,
     totals,
     where,
-)  # fmt: skip
+)
 
 MAX_POWER = math.log2(0.99)  # of an alpha
 MIN_TRANSMITTANCE = 1e-4

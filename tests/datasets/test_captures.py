@@ -250,7 +250,7 @@ def test_an_unknown_camera_model_is_named(tmp_path):
 
 def test_nerfstudios_other_fields_are_read(tmp_path):
     four_photos(tmp_path)
-    before = all_views(write_transforms(tmp_path, {"fl_x": 50, "k1": 0.2, "p1": 0.01}))
+    before = all_views(write_transforms(tmp_path, {"fl_x": 50, "k1": 0.2, "p1": 0.01, "camera_model": "opencv"}))
     (tmp_path / "images").rename(tmp_path / "images_2")
     fields = {
         "fl_x": 100,
