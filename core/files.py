@@ -63,13 +63,21 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
 
 
+def make_record(kind: str, fields: Mapping[str, object], version: int = 1) -> dict[str, object]:
+    return {"format": f"viewbench.{kind}", "version": version, **fields}
+
+
 def write_record(path: Path, kind: str, fields: Mapping[str, object], version: int = 1) -> None:
     """Write a JSON file that says what it is."""
-    write_json(path, {"format": f"viewbench.{kind}", "version": version, **fields})
+    write_json(path, make_record(kind, fields, version))
 
 
 def read_record(path: Path, kind: str, version: int = 1) -> dict[str, Any]:
-    record = read_json(path)
+    return check_record(read_json(path), path, kind, version)
+
+
+def check_record(record: object, path: Path, kind: str, version: int = 1) -> dict[str, Any]:
+    """The fields of a record that was read from `path`."""
     if not isinstance(record, dict) or record.pop("format", None) != f"viewbench.{kind}":
         raise ViewbenchError(f"{path}: not a viewbench {kind} file")
     if (found := record.pop("version", None)) != version:

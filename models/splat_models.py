@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from viewbench.core.errors import ViewbenchError, reading
-from viewbench.core.files import atomic
+from viewbench.core.files import atomic, check_record, make_record
 from viewbench.core.seeds import derive_seed
 from viewbench.geometry.cameras import Camera
 from viewbench.geometry.coverage import coverage
@@ -23,7 +23,6 @@ from viewbench.models.linearised import Linearised, Sensitivity
 from viewbench.models.normals import Normals
 from viewbench.models.posterior import Posterior
 
-FORMAT, VERSION = "viewbench.posterior", 1
 MAX_DEVIATION = 0.5  # of any value in [0, 1]
 
 
@@ -169,7 +168,7 @@ def save_model(model: SplatModel, path: Path) -> None:
         parts = {f.name: describe(getattr(value, f.name), f"{name}.{f.name}".lstrip(".")) for f in fields(value)}
         return {"kind": next(key for key, kind in _KINDS.items() if type(value) is kind), **parts}
 
-    record = {"format": FORMAT, "version": VERSION, "model": describe(model, "")}
+    record = make_record("posterior", {"model": describe(model, "")})
     with atomic(path) as scratch:
         save_file(tensors, scratch, {"viewbench": json.dumps(record)})
 
@@ -192,9 +191,5 @@ def load_model(path: Path | str) -> SplatModel:
             return _KINDS[value.pop("kind")](**{name: build(each) for name, each in value.items()})
 
         record = json.loads((file.metadata() or {}).get("viewbench", "{}"))
-        if record.get("format") != FORMAT:
-            raise ViewbenchError(f"{path}: not a viewbench posterior file")
-        if record["version"] != VERSION:
-            raise ViewbenchError(f"{path}: has format version {record['version']}; upgrade viewbench")
-        model: SplatModel = build(record["model"])
+        model: SplatModel = build(check_record(record, path, "posterior")["model"])
         return model

@@ -12,6 +12,7 @@ from viewbench.core.progress import say
 from viewbench.geometry.cameras import Camera
 
 PHOTO_FOLDERS = ("images", "images_2", "images_4", "images_8")
+SOURCE_FOLDERS = (*PHOTO_FOLDERS, "input")  # where photos lie before and after COLMAP
 Split = Literal["train", "test", "unused"]
 
 

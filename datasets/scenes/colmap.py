@@ -12,7 +12,7 @@ from viewbench.core.errors import ViewbenchError, reading, some
 from viewbench.core.files import visible_files
 from viewbench.core.images import IMAGE_SUFFIXES
 from viewbench.core.progress import say
-from viewbench.datasets.scenes.capture import PHOTO_FOLDERS, Capture, Frame, Lens, leave_out
+from viewbench.datasets.scenes.capture import SOURCE_FOLDERS, Capture, Frame, Lens, leave_out
 from viewbench.geometry.cameras import Camera
 
 MODEL_FOLDERS = (".", "sparse", "sparse/*", "colmap/sparse", "colmap/sparse/*")
@@ -47,7 +47,7 @@ def _rows(file: Path) -> list[str]:
     return [line for line in lines if line and line[0] != "#"]
 
 
-def _read_text(folder: Path, scratch: Path) -> Any:
+def _read_text(folder: Path) -> Any:
     """People write these by hand. pycolmap gets a tidy copy, without observations or names, which it cuts short."""
     colmap, cameras, points = quiet_pycolmap(), _rows(folder / "cameras.txt"), folder / "points3D.txt"
     if unknown := {row.split()[1] for row in cameras} - colmap.CameraModelId.__members__.keys():
@@ -58,9 +58,10 @@ def _read_text(folder: Path, scratch: Path) -> Any:
         "images": [[*words[:9], words[0], "\n"] for words in images],
         "points3D": [row.split()[:8] for row in _rows(points)] if points.exists() else [],
     }
-    for name, rows in tidy.items():
-        (scratch / f"{name}.txt").write_text("".join(" ".join(words) + "\n" for words in rows))
-    model = colmap.Reconstruction(scratch)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, rows in tidy.items():
+            Path(scratch, f"{name}.txt").write_text("".join(" ".join(words) + "\n" for words in rows))
+        model = colmap.Reconstruction(scratch)
     for number, *_, name in images:
         model.images[int(number)].name = name
     return model
@@ -71,9 +72,9 @@ def _are_observations(row: str) -> bool:
 
 
 def _read_model(folder: Path) -> Any:
-    with reading(folder, "a COLMAP model"), tempfile.TemporaryDirectory() as scratch:
+    with reading(folder, "a COLMAP model"):
         if not (folder / "cameras.bin").exists():
-            return _read_text(folder, Path(scratch))
+            return _read_text(folder)
         if missing := [name for name in ("images.bin", "points3D.bin") if not (folder / name).exists()]:
             raise ValueError(f"it has no {missing[0]}")
         return quiet_pycolmap().Reconstruction(folder)
@@ -94,7 +95,7 @@ def _photo_folders(folder: Path) -> Iterator[Path]:
     """Beside the model's `sparse` folder too, if the user named the model itself."""
     whole = folder.resolve()
     for root in (folder, *(each.parent for each in (whole, whole.parent) if each.name == "sparse")):
-        yield from (root / name for name in (*PHOTO_FOLDERS, "input") if (root / name).is_dir())
+        yield from (root / name for name in SOURCE_FOLDERS if (root / name).is_dir())
     yield folder
 
 

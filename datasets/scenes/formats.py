@@ -6,7 +6,7 @@ from pathlib import Path
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import digest, file_digest, visible_files
 from viewbench.core.images import IMAGE_SUFFIXES
-from viewbench.datasets.scenes.capture import PHOTO_FOLDERS, Capture
+from viewbench.datasets.scenes.capture import SOURCE_FOLDERS, Capture
 from viewbench.datasets.scenes.colmap import find_models, read_colmap
 from viewbench.datasets.scenes.llff import read_llff
 from viewbench.datasets.scenes.posing import LEAST_PHOTOS
@@ -48,7 +48,7 @@ def has_poses(folder: Path) -> bool:
 
 def _photos_in(folder: Path) -> dict[str, Path]:
     """All under its folder of photos, or else those directly in it."""
-    inner = next((folder / name for name in (*PHOTO_FOLDERS, "input") if (folder / name).is_dir()), None)
+    inner = next((folder / name for name in SOURCE_FOLDERS if (folder / name).is_dir()), None)
     files = visible_files(inner) if inner else sorted(file for file in folder.glob("[!.]*") if file.is_file())
     return {file.relative_to(folder).as_posix(): file for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
 

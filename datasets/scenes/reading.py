@@ -23,9 +23,8 @@ def _pixels(frame: Frame) -> Array:
     for upright in (frame.upright, True):
         rgba = read_rgba(frame.path, upright)
         height, width = rgba.shape[:2]
-        if abs(height * camera.width - width * camera.height) <= (camera.width + camera.height) * max(
-            1, width / camera.width
-        ):
+        rounding = (camera.width + camera.height) * max(1, width / camera.width)  # a pixel of the smaller of the two
+        if abs(height * camera.width - width * camera.height) <= rounding:
             return rgba
     raise ViewbenchError(f"{frame.path}: is {width} x {height}, but its camera is {camera.width} x {camera.height}")
 

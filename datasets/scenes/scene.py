@@ -43,12 +43,18 @@ class Scene:
     @property
     def background(self) -> float:
         """Cut-outs are compared over white, so they are rendered over white."""
-        return float(any(view.rgba[..., 3].min() < 255 for view in self.train))
+        return float(any(view.colours.shape[-1] == 4 for view in self.train))
+
+    @property
+    def centre(self) -> Array:
+        """The training cameras' mean position."""
+        mean: Array = np.mean([view.camera.position for view in self.train], 0)
+        return mean
 
     @property
     def extent(self) -> float:
         positions = np.array([view.camera.position for view in self.train])
-        return 1.1 * float(np.linalg.norm(positions - positions.mean(0), axis=1).max())
+        return 1.1 * float(np.linalg.norm(positions - self.centre, axis=1).max())
 
     def write(self, folder: Path) -> None:
         """Write it in nerfstudio's format, with its split. `read_scene` gives the same scene back."""

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from viewbench.core.images import Array
 from viewbench.core.jit import kernel
-from viewbench.rendering.tensors import share_threads
+from viewbench.rendering.tensors import arrays, share_threads
 
 FEATURES = 2
 PRIMES = (1, 2654435761, 805459861)
@@ -63,15 +63,15 @@ class _LookUp(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, points: Tensor, table: Tensor, sizes: list[int]) -> Tensor:
         share_threads()
-        ctx.points, ctx.sizes, ctx.shape = points.contiguous().numpy(), np.array(sizes), table.shape
+        ctx.points, ctx.sizes, ctx.shape = *arrays(points), np.array(sizes), table.shape
         out = table.new_zeros(len(points), len(table), FEATURES)
-        _look_up(ctx.points, table.detach().numpy(), ctx.sizes, out.numpy())
+        _look_up(ctx.points, *arrays(table), ctx.sizes, out.numpy())
         return out
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[None, Tensor, None]:
         d_table = d_out.new_zeros(ctx.shape)
-        _accumulate(ctx.points, d_out.contiguous().numpy(), ctx.sizes, d_table.numpy())
+        _accumulate(ctx.points, *arrays(d_out), ctx.sizes, d_table.numpy())
         return None, d_table, None
 
 

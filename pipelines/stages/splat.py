@@ -14,10 +14,8 @@ from viewbench.trainers.splats.settings import KINDS, SplatSettings, Start
 def splat(stage: Stage, name: str, method: str, seed: str) -> None:
     settings, path = stage.settings("splatting.train", SplatSettings), f"splatting.methods.{method}"
     own = stage.settings(path, KINDS[stage.value(path)["kind"]])
-    start, file = (
-        Start(**stage.value("splatting.starts")[own.start]),
-        layout.STARTS / name / seed / own.start / "splats.ply",
-    )
+    start = Start(**stage.value("splatting.starts")[own.start])
+    file = layout.STARTS / name / seed / own.start / "splats.ply"
     run, scene = start_run(stage, seed, layout.SCENES / name, file), read_scene(layout.SCENES / name, max_width=None)
     model = finish(own, read_ply(file), scene, settings, start, run)
     with run.reproducibly(), atomic_folder(layout.predictions("splatting", method, seed, name)) as out:

@@ -25,8 +25,9 @@ def write_flythrough(model: SplatModel, path: list[Camera], file: Path) -> None:
     top = 1 if first is None else np.percentile(first.cpu().numpy(), 99) or 1
 
     def frame(camera: Camera) -> Array:
-        picture, uncertainty = (each if each is None else each.cpu().numpy() for each in model.predict(camera))
-        assert picture is not None
-        return picture if uncertainty is None else np.hstack([picture, colormaps["magma"](uncertainty / top)[..., :3]])
+        picture, uncertainty = model.predict(camera)
+        if uncertainty is None:
+            return picture.cpu().numpy()
+        return np.hstack([picture.cpu().numpy(), colormaps["magma"](uncertainty.cpu().numpy() / top)[..., :3]])
 
     write_video(file, map(frame, progress(path, "fly-through")))

@@ -34,8 +34,7 @@ class Plain(Objective):
         self.adopt(seeds.to(run.device))
         self.settings, self.extent, self.background = settings, scene.extent, scene.background
         # Cameras that face one way stand close together, and by their extent alone most splats would be huge.
-        centre = np.mean([view.camera.position for view in scene.train], 0)
-        self.reach = max(self.extent, float(np.median(np.linalg.norm(points[:, :3] - centre, axis=1))))
+        self.reach = max(self.extent, float(np.median(np.linalg.norm(points[:, :3] - scene.centre, axis=1))))
         self.sh_degree = start.sh_degree
         self.halves = [view.resized(-(-view.camera.width // 2), -(-view.camera.height // 2)) for view in scene.train]
         self.last_round = min(round(growth.stop * settings.steps), self.steps - 1)  # splits are never left untrained
