@@ -23,20 +23,45 @@ stages:
     cmd: viewbench stage render
     deps: [outputs/fingerprints/render, outputs/objects]
     params: [render]
-    outs: [outputs/renders, outputs/runs/render.json]
+    outs:
+      - outputs/renders: {persist: true}  # what is there already is not rendered again
+      - outputs/runs/render.json
+
+  split:
+    cmd: viewbench stage split
+    deps: [outputs/fingerprints/split, outputs/renders]
+    params: [objects.duplicate_distance]
+    outs: [outputs/split, outputs/runs/split.json]
 
   pack:
     cmd: viewbench stage pack
-    deps: [outputs/fingerprints/pack, outputs/objects/objects.json, outputs/renders]
-    params: [multiview.model.resolution]
+    deps: [outputs/fingerprints/pack, outputs/split]
+    params: [multiview.model.resolution, multiview.model.fill]
     outs: [outputs/image_to_3d/train, outputs/image_to_3d/truth, outputs/runs/pack.json]
+
+  encode:
+    cmd: viewbench stage encode
+    deps: [outputs/fingerprints/encode, outputs/image_to_3d/train]
+    params:
+      - compute.accelerator
+      - multiview.model.mirror_far_views
+      - multiview.pictures
+      - multiview.pretrained.vae
+      - multiview.pretrained.image_encoder
+    outs: [outputs/image_to_3d/latents, outputs/runs/encode.json]
 
   train_multiview:
     foreach: ${seeds}
     do:
       cmd: viewbench stage train_multiview ${item}
-      deps: [outputs/fingerprints/train_multiview, outputs/image_to_3d/train]
-      params: [compute, multiview.model, multiview.training, multiview.stages.multiview]
+      deps: [outputs/fingerprints/train_multiview, outputs/image_to_3d/train, outputs/image_to_3d/latents]
+      params:
+        - compute
+        - multiview.model
+        - multiview.pretrained
+        - multiview.pictures
+        - multiview.training
+        - multiview.stages.multiview
       outs:
         - outputs/models/${item}/multiview
         - outputs/runs/train_multiview@${item}.json
@@ -48,8 +73,9 @@ stages:
       deps:
         - outputs/fingerprints/train_switcher
         - outputs/image_to_3d/train
+        - outputs/image_to_3d/latents
         - outputs/models/${item}/multiview
-      params: [compute, multiview.training, multiview.stages.switcher]
+      params: [compute, multiview.pictures, multiview.training, multiview.stages.switcher]
       outs:
         - outputs/models/${item}/switcher
         - outputs/runs/train_switcher@${item}.json
@@ -61,8 +87,9 @@ stages:
       deps:
         - outputs/fingerprints/train_cross_domain
         - outputs/image_to_3d/train
+        - outputs/image_to_3d/latents
         - outputs/models/${item}/switcher
-      params: [compute, multiview.training, multiview.stages.cross_domain]
+      params: [compute, multiview.pictures, multiview.training, multiview.stages.cross_domain]
       outs:
         - outputs/models/${item}/cross_domain
         - outputs/runs/train_cross_domain@${item}.json
@@ -75,10 +102,40 @@ stages:
         - outputs/fingerprints/sample
         - outputs/image_to_3d/truth
         - outputs/models/${item}/cross_domain
-      params: [compute, multiview.sampling]
+      params: [compute.accelerator, multiview.sampling]
       outs:
         - outputs/image_to_3d/predictions/wonder3d/${item}/views
         - outputs/runs/sample@${item}.json
+
+  train_ablation:
+    matrix:
+      name: ${multiview.ablations}
+      seed: ${seeds}
+    cmd: viewbench stage train_ablation ${item.name} ${item.seed}
+    deps:
+      - outputs/fingerprints/train_ablation
+      - outputs/image_to_3d/train
+      - outputs/image_to_3d/latents
+      - outputs/models/${item.seed}/multiview
+      - outputs/models/${item.seed}/switcher
+    params: [compute, multiview.model, multiview.pretrained, multiview.pictures, multiview.training, multiview.stages]
+    outs:
+      - outputs/models/${item.seed}/ablations/${item.name}
+      - outputs/runs/train_ablation@${item.name}-${item.seed}.json
+
+  sample_ablation:
+    matrix:
+      name: ${multiview.ablations}
+      seed: ${seeds}
+    cmd: viewbench stage sample_ablation ${item.name} ${item.seed}
+    deps:
+      - outputs/fingerprints/sample_ablation
+      - outputs/image_to_3d/truth
+      - outputs/models/${item.seed}/ablations/${item.name}
+    params: [compute.accelerator, multiview.sampling]
+    outs:
+      - outputs/image_to_3d/predictions/_ablations/${item.name}/${item.seed}
+      - outputs/runs/sample_ablation@${item.name}-${item.seed}.json
 
   mesh:
     foreach: ${seeds}
@@ -115,7 +172,7 @@ stages:
 
   nearest:
     cmd: viewbench stage nearest
-    deps: [outputs/fingerprints/nearest, outputs/image_to_3d/train, outputs/image_to_3d/truth, outputs/renders]
+    deps: [outputs/fingerprints/nearest, outputs/image_to_3d/train, outputs/image_to_3d/truth, outputs/split]
     outs: [outputs/image_to_3d/predictions/nearest, outputs/runs/nearest.json]
 
   outside_image_to_3d:
@@ -126,8 +183,7 @@ stages:
     deps:
       - outputs/fingerprints/outside_image_to_3d@${item.method}-${item.seed}
       - outputs/image_to_3d/truth
-      - outputs/objects/objects.json
-      - outputs/renders
+      - outputs/split
     params:
       - multiview.model.resolution
       - outside.image_to_3d.${item.method}
@@ -139,10 +195,10 @@ stages:
     cmd: viewbench stage score_image_to_3d
     deps:
       - outputs/fingerprints/score_image_to_3d
-      - outputs/objects/objects.json
+      - outputs/split
       - outputs/image_to_3d/truth
       - outputs/image_to_3d/predictions
-    params: [preset, seeds, scoring, outside.image_to_3d]
+    params: [preset, seeds, scoring, multiview.ablations, outside.image_to_3d]
     outs: [outputs/image_to_3d/scores, outputs/runs/score_image_to_3d.json]
     metrics:
       - reports/image_to_3d/metrics.json: {cache: false}

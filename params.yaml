@@ -10,26 +10,54 @@ compute:  # results depend on these, as they do on the seed
   threads: 2  # for one training run; the devices of multiview.training share them
 
 machine:  # these change no result, and rerun nothing
-  workers: null  # processes for rendering and meshing; null is one for each core
+  workers: null  # processes for rendering, packing, sampling and meshing; null is one for each core
   checkpoint_seconds: 60  # a stopped stage goes on from its last checkpoint
+  cache: null  # a folder for Objaverse and the weights, which can be moved; null is the libraries' own places
+  offline: false  # download nothing, and check before the run that the cache has it all
+  slurm:  # for `viewbench submit`, and for jobs above 0
+    jobs: 0  # rendering, packing, encoding, sampling and meshing spread over so many jobs, in place of processes here
+    cpus: 8  # for each job that does not train
+    minutes: 1440  # the wall time, at which a job requeues
+    grace_seconds: 300  # so long before it, a job saves and stops
+    options: {}  # for sbatch, such as {partition: cpu, account: lab, mem-per-cpu: 4G}
+    gpu_options: {}  # further ones for jobs with GPUs
 
-objects:
-  folder: null  # your GLB, glTF, OBJ, FBX, PLY and STL files; null generates objects
+objects:  # from one of folder, objaverse and renders; with none, they are generated
+  folder: null  # your GLB, glTF, OBJ, FBX, PLY and STL files
+  objaverse:  # each object's hash, licence and author are pinned in objaverse.json
+    uids: null  # a file that lists them
+    categories: []  # of LVIS, such as [teapot, chair], or [all]
+    licences: [cc0, by, by-sa, by-nc, by-nc-sa]  # objects under any other are left out
+    limit: null  # take only so many, by lot
+  renders: null  # six-view folders that exist already, ours or Wonder3D's; they are only read
   count: 800  # of generated objects
   seed: 0  # of the generator
-  test_share: 0.04  # the hash of an object's id decides its split
+  up: y  # the axis of the files that points up
+  test_folder: null  # meshes, such as GSO's, to test on in place of test_share
+  test_up: y
+  test_share: 0.04
   validation_share: 0.04  # neither trained on nor scored: for tuning
+  split_by: id  # what is hashed to decide a split; name (its first word) and folder keep a family together
+  duplicate_distance: 0.002  # in box diagonals: an object this near a held-out one's shape is dropped; 0 is off
 
 render:
   resolution: 64
   samples: 16  # paths traced for each pixel
+  device: cpu  # or gpu
+  cameras: [orthographic]  # and perspective; training objects are rendered with each, and the others with the first
+  turns: 1  # render each training object from so many sides, evenly spaced
   random_rotation: false  # turn the rig by a random yaw and pitch for each object
-  seed: 0  # of those turns
+  seed: 0  # of that
+  rejects:  # an object that fails, or is past a limit, is left out and listed in outputs/renders/rejects.csv
+    megabytes: 500  # of the file, with its textures
+    seconds: 600  # for one set of views
+    share: 0.05  # with more rejects the stage fails
 
 multiview:
   model:
     resolution: 64  # of the pictures that it takes and makes
-    fold: 4  # blocks of fold x fold pixels become channels
+    fill: null  # crop so that the object fills this share of the picture, as the paper's 0.75; null is no crop
+    fold: 4  # without a VAE, blocks of fold x fold pixels become channels
     widths: [64, 64, 64]  # channels at each level of the UNet
     attention: [false, true, true]  # the levels that attend across views
     layers: 1  # residual blocks at each level
@@ -37,17 +65,29 @@ multiview:
     norm_groups: 8
     token_width: 64  # of the input picture's embedding
     mirror_far_views: true  # draw the back and left views mirrored, in register with the front and right
+    camera_switcher: true  # the label says whether the views are orthographic, as in Wonder3D++
+    legacy_views: false  # label the views with the released checkpoints' angles, to fine-tune those
     diffusion:
       schedule: cosine  # or stable_diffusion
       snr_scale: 0.005  # scales the signal-to-noise ratio; pixels repeat each other, and need more noise than latents
       scale_input: true  # fade the noisy input out as its noise grows
       prediction: sample  # or epsilon, v_prediction
       min_snr: null  # the gamma of min-SNR loss weights; null weighs all timesteps alike
+      spacing: trailing  # of the sampling steps; or leading, as Stable Diffusion has it
+  pretrained:  # each a folder or a Hugging Face id, owner/name[@revision]
+    vae: null  # null works on pixels
+    image_encoder: null  # CLIP; null learns a token of the input picture
+    unet: null  # to start from: Stable Diffusion's, a released Wonder3D, or one of ours; null is random weights
+  pictures:
+    backgrounds: [1.0]  # grey levels, of which training draws one for each example
+    masks: false  # the first stage also learns masks to masks
   training:
     devices: 1  # on each node: GPUs, or CPU processes
     nodes: 1
-    strategy: auto  # or ddp; auto is DDP when there are several devices
-    precision: 32-true  # or bf16-mixed
+    strategy: auto  # or ddp, fsdp; auto is DDP when there are several devices
+    precision: 32-true  # or bf16-mixed, 16-mixed
+    compile: false  # torch.compile each block of the UNet
+    gradient_checkpointing: false  # less memory, for a third more time
     optimiser: muon  # or adamw; muon leaves the vectors to AdamW
     warmup_steps: 30
     betas: [0.9, 0.99]
@@ -56,10 +96,11 @@ multiview:
     clip_norm: 1.0
     ema_decay: 0.98
     condition_dropout: 0.02  # the chance of hiding the input's token, its pixels, or both; guidance needs it
+    shared_timestep: true  # false gives the two domains a timestep each, as the released code does
     mirror: true  # also train on mirror images
     swap_colours: true  # also train with R, G and B exchanged
   stages:  # batch counts objects over all devices; the learning rate falls linearly to final_rate_share of itself
-    multiview:  # colour to colour, and normals to normals
+    multiview:  # colour to colour, and normals to normals; with 0 steps, this is the two-stage schedule
       steps: 300
       batch: 4
       accumulate: 1
@@ -81,6 +122,8 @@ multiview:
     steps: 4  # must divide 1000
     guidance: 1.0  # classifier-free; 1 is none
     eta: 0.0  # 0 is deterministic, and 1 adds DDPM's noise
+  # Any of no-multiview-attention, no-cross-domain-attention, no-staging, extra-channels and sequential
+  ablations: []
 
 fusion:  # NeuS: six views to a mesh
   steps: 150

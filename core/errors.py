@@ -1,4 +1,4 @@
-"""The one exception that the command line shows as a message, with no traceback."""
+"""The exceptions that the command line shows as a message, with no traceback."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +8,10 @@ from pathlib import Path
 
 class ViewbenchError(Exception):
     """Bad input, or a failure that the user can act on. The text names the file or setting, and the cause."""
+
+
+class MachineError(ViewbenchError):
+    """The machine's fault and not an item's, so that no other item would fare better."""
 
 
 @contextmanager
@@ -31,7 +35,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"did you mean '{close[0]}'?" if close else f"choose from: {', '.join(choices)}"
 
 
-def some(names: Iterable[object], most: int = 5) -> str:
+def some(names: Iterable[object], most: int = 5, between: str = ", ") -> str:
     """A list that stays short enough for a message."""
     words = [str(name) for name in names]
-    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
+    return between.join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")

@@ -1,11 +1,12 @@
 """Atomic writes, content hashes, versioned records, and the ids of the files under a folder."""
 
+import csv
 import hashlib
 import json
 import os
 import shutil
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,32 @@ def copy_into(source: Path, target: Path) -> None:
     for file in visible_files(source):
         (copy := target / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
+
+
+def link_tree(source: Path, target: Path) -> None:
+    """Copy a file or folder that nobody will change in place, by hard links where the file system has them."""
+
+    def link(old: str | Path, new: str | Path) -> None:
+        try:
+            os.link(old, new)
+        except OSError:
+            shutil.copyfile(old, new)
+
+    with atomic(target) as scratch:
+        if source.is_dir():
+            shutil.copytree(source, scratch, copy_function=link)
+        else:
+            link(source, scratch)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(value: object) -> object:
+        return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([inert(value) for value in row] for row in (header, *rows))
 
 
 def write_text(path: Path, text: str) -> None:
@@ -95,11 +122,17 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def tree_digest(path: Path) -> str:
+def file_stamp(path: Path) -> str:
+    """Changes when the file does, and costs no reading. A copy has another."""
+    status = path.stat()
+    return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+def tree_digest(path: Path, of_file: Callable[[Path], str] = file_digest) -> str:
     """The hash of a file, or of the names and contents of the files under a folder."""
     if path.is_file():
-        return file_digest(path)
-    return digest([(file.relative_to(path).as_posix(), file_digest(file)) for file in visible_files(path)])
+        return of_file(path)
+    return digest([(file.relative_to(path).as_posix(), of_file(file)) for file in visible_files(path)])
 
 
 def visible_files(folder: Path) -> list[Path]:

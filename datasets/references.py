@@ -37,3 +37,9 @@ def referenced_files(path: Path) -> list[Path]:
         case _:
             files = []
     return [file for file in files if file.is_file()]
+
+
+def total_size(path: Path) -> int:
+    """In bytes, with the files that it names. Those of an FBX file are only guessed at, so they do not count."""
+    files = {path} if path.suffix.lower() == ".fbx" else {path, *referenced_files(path)}
+    return sum(file.stat().st_size for file in files)

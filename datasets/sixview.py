@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from viewbench.core.errors import ViewbenchError, some
+from viewbench.core.errors import ViewbenchError, reading, some
 from viewbench.core.files import read_record, visible_files, write_record
 from viewbench.core.images import Array, composite, read_rgba, resize, to_bytes, to_floats, write_image
-from viewbench.geometry.cameras import VIEWS, Camera, six_view_rig
+from viewbench.geometry.cameras import FLIP_YZ, VIEWS, Camera, CameraType, six_view_rig
 
 DOMAINS = ("normals", "rgb")  # the order of the domain axis, everywhere
 NORMALS, COLOUR = 0, 1
@@ -26,9 +26,24 @@ def list_view_folders(folder: Path) -> dict[str, Path]:
     return {file.parent.relative_to(folder).as_posix(): file.parent for file in fronts}
 
 
+def recorded_camera(folder: Path) -> CameraType:
+    """Which rig a folder's cameras.json describes."""
+    with reading(file := folder / "cameras.json", "a rig"):
+        record = read_record(file, "six-views")
+        found = [Camera.from_json(record["cameras"][view]) for view in VIEWS]
+    camera: CameraType = "orthographic" if found[0].orthographic else "perspective"
+    for view, theirs, ours in zip(VIEWS, found, six_view_rig(found[0].width, camera), strict=True):
+        if not all(np.allclose(vars(theirs)[k], vars(ours)[k], atol=1e-4) for k in ("world_to_camera", "intrinsics")):
+            raise ViewbenchError(f"{file}: its {view} camera is not that of the {camera} six-view rig")
+    if record.get("normal_frame") != "front":
+        raise ViewbenchError(f"{file}: its normals are not in the front camera's frame")
+    return camera
+
+
 @dataclass(frozen=True, eq=False)
 class SixViews:
     pixels: Array  # domain x view x size x size x RGBA, bytes
+    camera: CameraType = "orthographic"
 
     @property
     def size(self) -> int:
@@ -36,7 +51,7 @@ class SixViews:
 
     @property
     def cameras(self) -> list[Camera]:
-        return six_view_rig(self.size)
+        return six_view_rig(self.size, self.camera)
 
     @property
     def masks(self) -> Array:
@@ -57,13 +72,21 @@ class SixViews:
     def over_white(self) -> Array:
         return composite(self.pixels)
 
+    def from_own_frames(self) -> "SixViews":
+        """Take each view's normals to be in its own camera's frame, and turn them into the front camera's."""
+        turns = np.array([(FLIP_YZ @ camera.world_to_camera)[:3, :3] for camera in self.cameras], np.float32)
+        pixels = self.pixels.copy()
+        pixels[NORMALS, ..., :3] = to_bytes((self.normals @ turns[:, None] + 1) / 2)
+        return SixViews(pixels, self.camera)
+
     def resized(self, size: int) -> "SixViews":
         if size == self.size:
             return self
-        return SixViews(np.array([[resize(picture, size, size) for picture in domain] for domain in self.pixels]))
+        pixels = [[resize(picture, size, size) for picture in domain] for domain in self.pixels]
+        return SixViews(np.array(pixels), self.camera)
 
     @classmethod
-    def from_white(cls, rgb: Array) -> Self:
+    def from_white(cls, rgb: Array, camera: CameraType = "orthographic") -> Self:
         """Cut out float pictures that were drawn on white, so that `over_white` gives them back.
 
         White is no unit normal, so the normal maps show the silhouette, even of a white object. A pixel's coverage
@@ -80,18 +103,18 @@ class SixViews:
         inside = ~maximum_filter(distance < least / 2, size=(1, 3, 3))
         alpha = to_bytes(np.maximum(np.where(inside, 1, distance / reference), darkness))[..., None]
         straight = 1 - (1 - rgb) / np.maximum(to_floats(alpha), 1 / 255)
-        return cls(np.concatenate([to_bytes(straight), alpha], -1))
+        return cls(np.concatenate([to_bytes(straight), alpha], -1), camera)
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
-        """Read a folder. Pictures without transparency are taken to be drawn on white."""
+    def read(cls, folder: Path, camera: CameraType = "orthographic", suffix: str = ".png") -> Self:
+        """`camera` is for a folder without cameras.json. Opaque pictures are taken to be drawn on white."""
         if not folder.is_dir():
             raise ViewbenchError(f"{folder}: no such folder")
-        paths = [view_path(folder, domain, view) for domain in DOMAINS for view in VIEWS]
+        paths = [view_path(folder, domain, view).with_suffix(suffix) for domain in DOMAINS for view in VIEWS]
         if missing := [path.name for path in paths if not path.is_file()]:
             raise ViewbenchError(f"{folder}: not a six-view folder; it lacks {some(missing)}")
         if (folder / "cameras.json").exists():
-            read_record(folder / "cameras.json", "six-views")
+            camera = recorded_camera(folder)
         pictures = [read_rgba(path) for path in paths]
         size = len(pictures[0])
         for path, picture in zip(paths, pictures, strict=True):
@@ -99,7 +122,9 @@ class SixViews:
                 height, width = picture.shape[:2]
                 raise ViewbenchError(f"{path}: is {width} x {height}; all twelve must be square and of one size")
         pixels = np.stack(pictures).reshape(len(DOMAINS), len(VIEWS), size, size, 4)
-        return cls.from_white(composite(pixels)) if pixels[NORMALS, ..., 3].min() == 255 else cls(pixels)
+        return (
+            cls.from_white(composite(pixels), camera) if pixels[NORMALS, ..., 3].min() == 255 else cls(pixels, camera)
+        )
 
     def write(self, folder: Path) -> None:
         for domain, pictures in zip(DOMAINS, self.pixels, strict=True):

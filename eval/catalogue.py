@@ -7,7 +7,7 @@ from typing import Literal
 @dataclass(frozen=True)
 class Metric:
     label: str
-    table: Literal["pictures", "meshes", "uncertainty"]
+    table: Literal["pictures", "agreement", "meshes", "uncertainty"]
     digits: int
     better: Literal[1, -1, 0]  # higher, lower, or neither
     enough_samples: int | None = None  # for a metric of a whole set: with fewer pictures it is marked
@@ -29,6 +29,9 @@ METRICS = {
     "fd_dinov2": Metric("FD-DINOv2", "pictures", 1, -1, 10_000),
     "kid": Metric("KID", "pictures", 4, -1, 1000),
     "kid_torchvision": Metric("KID-torchvision", "pictures", 4, -1, 1000),
+    "outline_agreement": Metric("Outline agreement", "agreement", 3, 1),
+    "colour_disagreement": Metric("Colour disagreement", "agreement", 4, -1),
+    "domain_agreement": Metric("Domain agreement", "agreement", 3, 1),
     "chamfer": Metric("Chamfer", "meshes", 4, -1),
     "chamfer_floor": Metric("Chamfer floor", "meshes", 4, 0),
     "fscore": Metric("F-score", "meshes", 3, 1),

@@ -48,6 +48,7 @@ class Result:
     stages: list[str]  # those that made the predictions
     origin: str = ""  # a hash of what, besides its stages, tells this version of the method from another
     oracle: bool = False  # it has seen the truth, so it is shown and not ranked
+    ablation_of: str = ""  # the method that it is compared with, in a table of its own
     scores: list[Score] = field(default_factory=list)
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by item, then by name
     examples: list[Example] = field(default_factory=list)

@@ -1,7 +1,7 @@
 """Cameras, and the six-view rig. docs/conventions.md draws the frames."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +10,12 @@ from viewbench.core.images import Array
 
 AZIMUTHS = {"front": 0, "front_right": 45, "right": 90, "back": 180, "left": 270, "front_left": 315}
 VIEWS = tuple(AZIMUTHS)
+CameraType = Literal["orthographic", "perspective"]
 ORTHO_WIDTH = 1.35
-RIG_DISTANCE = 2.0
+SPANS = {"orthographic": ORTHO_WIDTH, "perspective": 32 / 35}  # of the picture; in perspective, at a depth of 1
+RIG_DISTANCES = {"orthographic": 2.0, "perspective": 1.3}
+
+Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 
 # Right-multiplying a camera-to-world pose by this swaps OpenGL's camera axes for OpenCV's, or back.
 FLIP_YZ = np.diag([1.0, -1.0, -1.0, 1.0])
@@ -93,8 +97,16 @@ def orbit(azimuth: float, elevation: float, distance: float) -> Array:
     return point
 
 
-def six_view_rig(resolution: int) -> list[Camera]:
+def upright(up: Axis) -> Array:
+    """The least turn that brings an axis to +y. With z up, -y comes to the front, as in Blender."""
+    about_x, about_z = [[1, 0, 0], [0, 0, -1], [0, 1, 0]], [[0, -1, 0], [1, 0, 0], [0, 0, 1]]
+    quarters = {"y": 0, "-z": 1, "-y": 2, "z": 3, "x": 1, "-x": 3}[up]
+    return np.linalg.matrix_power(np.array(about_z if "x" in up else about_x, float), quarters)
+
+
+def six_view_rig(resolution: int, camera: CameraType = "orthographic") -> list[Camera]:
     """The one definition of the cameras that rendering, fusion and scoring share. The world is the front view's."""
-    focal, centre = resolution / ORTHO_WIDTH, resolution / 2
+    focal, centre = resolution / SPANS[camera], resolution / 2
     lens = intrinsics(focal, focal, centre, centre)
-    return [Camera(look_at(orbit(a, 0, RIG_DISTANCE)), lens, resolution, resolution, True) for a in AZIMUTHS.values()]
+    poses = [look_at(orbit(azimuth, 0, RIG_DISTANCES[camera])) for azimuth in AZIMUTHS.values()]
+    return [Camera(pose, lens, resolution, resolution, camera == "orthographic") for pose in poses]

@@ -35,7 +35,10 @@ class Diffusion:
             TIMESTEPS,
             trained_betas=_betas(settings.schedule, settings.snr_scale),
             prediction_type=settings.prediction,
-            timestep_spacing="trailing",  # start from pure noise, however few the steps
+            # Trailing starts from pure noise, however few the steps. Leading is how Stable Diffusion samples.
+            timestep_spacing=settings.spacing,
+            steps_offset=int(settings.spacing == "leading"),
+            set_alpha_to_one=settings.spacing == "trailing",
             clip_sample=False,
         )
 
@@ -73,7 +76,7 @@ class Diffusion:
         """DDIM with classifier-free guidance."""
         self.scheduler.set_timesteps(sampling.steps)
         latents = noise
-        for timestep in self.scheduler.timesteps:
+        for timestep in self.scheduler.timesteps.clamp(max=TIMESTEPS - 1):
             prediction = denoise(latents, timestep, True)
             if sampling.guidance != 1:
                 prediction = torch.lerp(denoise(latents, timestep, False), prediction, sampling.guidance)

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from viewbench.core.settings import Fraction, Settings
+from viewbench.core.settings import Fraction, Settings, Share
 
 
 class DiffusionSettings(Settings):
@@ -13,6 +13,12 @@ class DiffusionSettings(Settings):
     scale_input: bool = True
     prediction: Literal["sample", "epsilon", "v_prediction"] = "sample"
     min_snr: PositiveFloat | None = None
+    spacing: Literal["trailing", "leading"] = "trailing"
+
+
+STABLE_DIFFUSION = DiffusionSettings(
+    schedule="stable_diffusion", snr_scale=1, scale_input=False, prediction="epsilon", min_snr=5, spacing="leading"
+)
 
 
 class SamplingSettings(Settings):
@@ -29,8 +35,23 @@ class SamplingSettings(Settings):
         return steps
 
 
+class Pretrained(Settings):
+    """Each is a folder or a Hugging Face id."""
+
+    vae: str | None = Field(None, min_length=1)
+    image_encoder: str | None = Field(None, min_length=1)
+    unet: str | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _tokens_go_with_latents(self) -> Self:
+        if self.image_encoder and not self.vae:
+            raise ValueError("an image_encoder needs a vae")
+        return self
+
+
 class MultiViewSettings(Settings):
     resolution: int = Field(64, ge=8, multiple_of=8)
+    fill: Share | None = None
     fold: PositiveInt = 4
     widths: tuple[PositiveInt, ...] = Field((64, 64, 64), min_length=1)
     attention: tuple[bool, ...] = (False, True, True)
@@ -39,12 +60,22 @@ class MultiViewSettings(Settings):
     norm_groups: PositiveInt = 8
     token_width: PositiveInt = 64
     mirror_far_views: bool = True
+    camera_switcher: bool = True
+    legacy_views: bool = False
     diffusion: DiffusionSettings = DiffusionSettings()
 
     @property
     def crop(self) -> int:
-        """An object lies within 0.5 of the origin, so the middle 3/4 of a 1.35-wide picture holds all of it."""
+        """What a model without a VAE sees. An object lies within 0.5 of the origin, in a picture 1.35 wide."""
         return self.resolution * 3 // 4
+
+    def against_perspective(self, has_vae: bool) -> str | None:
+        """Why it cannot draw perspective views, in which an object can reach 91% of the way to the edge."""
+        if not self.camera_switcher:
+            return "and the model has no camera_switcher"
+        if not has_vae and (self.fill or 1) > 0.75:
+            return "so a model without a VAE needs a fill of 0.75 or less"
+        return None
 
     @model_validator(mode="after")
     def _shapes_fit(self) -> Self:
@@ -52,8 +83,4 @@ class MultiViewSettings(Settings):
             raise ValueError("attention needs one true or false for each of the widths")
         if any(width % self.heads or width % self.norm_groups for width in self.widths):
             raise ValueError("each of the widths must be a multiple of heads and of norm_groups")
-        if self.crop % (stride := self.fold * 2 ** (len(self.widths) - 1)):
-            raise ValueError(
-                f"3/4 of the resolution, {self.crop}, must be a multiple of fold x 2^(levels - 1), {stride}"
-            )
         return self

@@ -19,6 +19,9 @@ Protocol = Annotated[
     str,
     Option(help="viewbench, syncdreamer (or wonder3d), inria-3dgs, nerfbaselines, sgs, pytorch3d, or a YAML file."),
 ]
+Up = Annotated[Literal["x", "y", "z", "-x", "-y", "-z"], Option(help="The axis of the meshes that points up.")]
+Camera = Annotated[Literal["orthographic", "perspective"], Option(help="The type of the six cameras.")]
+Processes = Annotated[int | None, Option(min=1, help="Worker processes; by default one a core.")]
 Json = Annotated[bool, Option("--json", help="Print JSON alone, with each item's scores and hashes.")]
 
 
@@ -36,16 +39,21 @@ def main(_version: Annotated[bool, Option("--version", callback=_print_version, 
 @app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
-    preset: Annotated[Literal["smoke", "quick", "paper"], Option(help="The sizes and schedules.")] = "quick",
+    preset: Annotated[
+        Literal["smoke", "quick", "paper", "paper-two-stage"], Option(help="The sizes and schedules.")
+    ] = "quick",
     objects: Annotated[Path | None, Option(help="A folder of meshes, in place of generated objects.")] = None,
+    uids: Annotated[Path | None, Option(help="A list of Objaverse uids, in place of generated objects.")] = None,
+    renders: Annotated[Path | None, Option(help="A render set, ours or Wonder3D's, to train on where it lies.")] = None,
+    test_objects: Annotated[Path | None, Option(help="A folder of meshes, such as GSO, to be the test set.")] = None,
     scene: Annotated[
         list[Path] | None, Option(help="A capture, or a folder of captures, in place of the generated one. Repeatable.")
     ] = None,
 ) -> None:
     """Make a workspace, with git and DVC set up, in which `dvc repro` runs."""
-    from viewbench.pipelines.commands.init import make_workspace
+    from viewbench.pipelines.commands.init import Sources, make_workspace
 
-    make_workspace(folder, preset, objects, scene or [])
+    make_workspace(folder, preset, Sources(objects, uids, renders, test_objects), scene or [])
     print(f"Made {folder}, with the {preset} preset. Its settings are in params.yaml; run `dvc repro` there.")
 
 
@@ -64,9 +72,15 @@ def render(
     out: Annotated[Path, Option(help="Gets a six-view folder for each object.")],
     resolution: Annotated[int, Option(help="Pixels a side.")] = 256,
     samples: Annotated[int, Option(help="Paths traced for each pixel.")] = 16,
+    camera: Camera = "orthographic",
+    up: Up = "y",
     random_rotation: Annotated[bool, Option("--random-rotation", help="Turn the rig at random.")] = False,
     seed: Seed = 0,
-    workers: Annotated[int | None, Option(min=1, help="Blender processes; by default one a core.")] = None,
+    gpu: Annotated[bool, Option("--gpu", help="Run Cycles on the GPUs.")] = False,
+    max_megabytes: Annotated[float, Option(help="A larger file is rejected.")] = 500,
+    max_seconds: Annotated[float, Option(help="An object that takes longer is rejected.")] = 600,
+    max_rejects: Annotated[float, Option(help="The command fails if a larger share is rejected.")] = 0.05,
+    workers: Processes = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Render six views of colour, normals, mask and depth. Run it again to finish an interrupted job."""
@@ -74,7 +88,64 @@ def render(
     from viewbench.pipelines.commands.render import render_all
 
     values = {"resolution": resolution, "samples": samples, "random_rotation": random_rotation, "seed": seed}
-    render_all(objects, out, RenderSettings.parse(values, ""), workers, overwrite)
+    limits = {"megabytes": max_megabytes, "seconds": max_seconds, "share": max_rejects}
+    more = {"cameras": [camera], "device": "gpu" if gpu else "cpu", "rejects": limits}
+    render_all(objects, out, RenderSettings.parse(values | more, ""), up, workers, overwrite)
+
+
+@app.command()
+def evaluate(
+    checkpoint: Annotated[str, Argument(help="A folder or Hugging Face id: ours, Wonder3D or Wonder3D++.")],
+    meshes: Annotated[Path, Argument(help="The test meshes, such as those of GSO.")],
+    out: Annotated[Path, Option(help="A new folder, for the truth, the predictions and reports/.")],
+    rotations: Annotated[Path | None, Option(help="A CSV file of id,yaw[,pitch,roll] for each mesh.")] = None,
+    up: Up = "y",
+    camera: Camera = "orthographic",
+    crop: Annotated[
+        int | None,
+        Option(min=0, max=256, help="The input's longer side, of 256; 0 is no crop. By default, the model's own."),
+    ] = None,
+    steps: Annotated[int | None, Option(help="Of DDIM: 50, or 4 for a model that predicts the picture.")] = None,
+    guidance: Annotated[float | None, Option(help="2, or 1 for a model that predicts the picture.")] = None,
+    mesh_steps: Annotated[int, Option(min=1, help="Of NeuS fusion.")] = 600,
+    base: Annotated[
+        str | None, Option(help="Has the VAE and image encoder, if a released checkpoint lacks them.")
+    ] = None,
+    label: Annotated[str, Option(help="The method's name in the tables.")] = "checkpoint",
+    protocol: Protocol = "viewbench",
+    seed: Seed = 0,
+    accelerator: Accelerator = "cpu",
+    workers: Processes = None,
+) -> None:
+    """Score a multi-view checkpoint on test meshes, with no training. Run it again to finish an interrupted job."""
+    from viewbench.pipelines.commands.evaluate import Evaluation, evaluate
+
+    sampling = {name: value for name, value in (("steps", steps), ("guidance", guidance)) if value is not None}
+    plan = Evaluation(checkpoint, base, label, up, camera, crop, sampling, mesh_steps, seed, accelerator)
+    evaluate(plan, meshes, rotations, protocol, out, workers)
+
+
+@app.command()
+def download(
+    cache: Annotated[Path | None, Option(help="A folder that can be moved; by default machine.cache.")] = None,
+    workspace: Workspace = Path(),
+) -> None:
+    """Download every object and weight that a workspace needs, for machines without internet."""
+    from viewbench.pipelines.commands.download import download
+
+    download(workspace, cache)
+
+
+@app.command()
+def submit(
+    targets: Annotated[list[str] | None, Argument(help="Stages, as for `dvc repro`; by default all.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the jobs, and submit none.")] = False,
+    workspace: Workspace = Path(),
+) -> None:
+    """Run the stages that are out of date as parallel SLURM jobs, which requeue at the wall time."""
+    from viewbench.pipelines.commands.submit import submit
+
+    submit(workspace, targets or [], dry_run)
 
 
 @app.command()
@@ -221,8 +292,12 @@ def ui(workspace: Workspace = Path(), port: Annotated[int, Option(min=1, max=655
 
 
 @app.command(hidden=True)
-def stage(kind: str, names: Annotated[list[str] | None, Argument()] = None) -> None:
+def stage(
+    kind: str,
+    names: Annotated[list[str] | None, Argument()] = None,
+    keep: Annotated[list[Path] | None, Option()] = None,
+) -> None:
     """Run one stage of dvc.yaml."""
     from viewbench.pipelines.runner import run_stage
 
-    run_stage(kind, names or [])
+    run_stage(kind, names or [], keep or [])

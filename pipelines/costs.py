@@ -11,7 +11,7 @@ from typing import Self
 import psutil
 
 from viewbench.core.files import read_json, write_json
-from viewbench.pipelines.fanout import core_count
+from viewbench.core.machine import core_count
 
 INTERVAL = 0.5
 
@@ -24,7 +24,8 @@ def hardware(accelerator: object) -> str:
     if accelerator == "cuda":
         import torch
 
-        text += f", {torch.cuda.device_count()} x {torch.cuda.get_device_name()}"
+        if torch.cuda.is_available():  # not where a stage only waits for its SLURM jobs
+            text += f", {torch.cuda.device_count()} x {torch.cuda.get_device_name()}"
     return text
 
 

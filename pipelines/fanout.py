@@ -1,58 +1,105 @@
-"""Spread independent items over long-lived worker processes."""
+"""Spread independent items over long-lived worker processes. A worker that crashes or hangs costs only its item."""
 
 import multiprocessing
 import os
+import signal
+import tempfile
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import as_completed
+from dataclasses import dataclass
 from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Any
 
-from viewbench.core.errors import ViewbenchError, some
+from pebble import ProcessExpired, ProcessPool
+
+from viewbench.core.errors import MachineError, ViewbenchError, some
 from viewbench.core.progress import progress
 
-Task = Callable[[], object]
+TASKS_PER_WORKER = 1000  # then it is replaced, and whatever Blender has kept goes with it
 
 
-def core_count() -> int:
-    """The cores that this process may use, which a scheduler or container can make fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@dataclass(frozen=True)
+class Task:
+    run: Callable[[], object]  # picklable
+    result: Path | None = None  # `run` writes this last, and atomically. If it exists, the task is done
+    name: str = ""  # in messages, where its key would not do
 
 
-def _end_with_parent() -> None:
-    """A killed stage must leave no worker behind, still writing."""
+Tasks = Mapping[str, Task]
 
-    def watch() -> None:
+
+def unfinished(tasks: Tasks) -> dict[str, Task]:
+    return {item: task for item, task in tasks.items() if task.result is None or not task.result.exists()}
+
+
+def reason(failure: str, item: str, path: Path | str) -> str:
+    """A failure without the name of its item or file, for a table that has a column for that."""
+    return failure.partition(f"{path}: ")[2] or failure.removeprefix(f"{item}: ")
+
+
+def _start_worker(scratch: str, gpus: list[str], started: Any) -> None:
+    tempfile.tempdir = scratch  # a worker that is killed cannot clean up after itself
+    if gpus:
+        with started.get_lock():
+            os.environ["CUDA_VISIBLE_DEVICES"] = gpus[started.value % len(gpus)]
+            started.value += 1
+
+    def end_with_parent() -> None:
         parent = multiprocessing.parent_process()
         assert parent is not None
         wait([parent.sentinel])
         os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-def fan_out(tasks: Mapping[str, Task], label: str, workers: int) -> None:
-    """Run picklable tasks, named by their items. A bad item does not stop the others; in the end all are named."""
-    if not tasks:
-        return
-    spawn = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(min(workers, len(tasks)), spawn, initializer=_end_with_parent)
-    futures: dict[Future[object], str] = {}
-    failures: set[str] = set()
-    try:
-        futures = {pool.submit(task): item for item, task in tasks.items()}
-        for future in progress(as_completed(futures), label, len(futures)):
+def _visible_gpus() -> list[str]:
+    import torch
+
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return listed.split(",") if listed else [str(index) for index in range(torch.cuda.device_count())]
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    gpu: bool = False  # then each worker sees one of the GPUs, and there are no more workers than GPUs
+    seconds: float | None = None  # for one item
+
+    def attempt(self, tasks: Tasks, label: str) -> dict[str, str]:
+        """Run what is unfinished, and return why each item that failed did so."""
+        if not (waiting := unfinished(tasks)):
+            return {}
+        spawn, gpus, failures = multiprocessing.get_context("spawn"), _visible_gpus() if self.gpu else [], {}
+        count = min(self.count, len(gpus) or self.count, len(waiting))
+        with tempfile.TemporaryDirectory(prefix="viewbench-", ignore_cleanup_errors=True) as scratch:
+            pool = ProcessPool(count, TASKS_PER_WORKER, _start_worker, (scratch, gpus, spawn.Value("i")), spawn)
             try:
-                future.result()
-            except ViewbenchError as error:
-                failures.add(str(error))
-    except BrokenProcessPool:
-        # Tasks start in order, so the ones that were running are the first that did not finish.
-        suspects = [item for future, item in futures.items() if isinstance(future.exception(), BrokenProcessPool)][
-            :workers
-        ]
-        raise ViewbenchError(f"{label}: a worker crashed or ran out of memory, on one of: {some(suspects)}") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-    if failures:
-        raise ViewbenchError("\n".join(sorted(failures)))
+                futures = {pool.schedule(task.run, timeout=self.seconds): item for item, task in waiting.items()}
+                for future in progress(as_completed(futures), label, len(tasks), len(tasks) - len(waiting)):
+                    if (error := future.exception()) is not None:
+                        item = futures[future]
+                        failures[item] = self._cause(tasks[item].name or item, error)
+            finally:
+                pool.stop()
+                pool.join()
+        return dict(sorted(failures.items()))
+
+    def _cause(self, item: str, error: BaseException) -> str:
+        """Raises what is not the item's fault."""
+        if isinstance(error, TimeoutError):
+            return f"{item}: was stopped after {self.seconds:g} seconds"
+        if isinstance(error, ProcessExpired):
+            if error.exitcode in (-signal.SIGTERM, -signal.SIGUSR2):  # a scheduler's
+                raise MachineError("a worker was told to stop")
+            return f"{item}: crashed its worker, or ran out of memory (exit code {error.exitcode})"
+        if isinstance(error, MachineError | OSError) or not isinstance(error, Exception):
+            raise error
+        return str(error) if isinstance(error, ViewbenchError) else f"{item}: {type(error).__name__}: {error}".strip()
+
+    def finish(self, tasks: Tasks, label: str) -> None:
+        """A bad item does not stop the others; in the end they are named."""
+        if failures := self.attempt(tasks, label):
+            raise ViewbenchError(some(failures.values(), 20, "\n"))

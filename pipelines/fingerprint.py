@@ -1,15 +1,19 @@
-"""The first stage: check params.yaml, and write for each stage the hashes of what DVC cannot see for itself."""
+"""The first stage: check params.yaml and the downloads, and hash for each stage what DVC cannot see."""
 
 from importlib.util import find_spec
 from pathlib import Path
 
 from viewbench.core.errors import ViewbenchError
-from viewbench.core.files import atomic_folder, digest, tree_digest, write_json
+from viewbench.core.files import atomic_folder, digest, file_digest, file_stamp, tree_digest, write_json
+from viewbench.core.hub import weight_file
+from viewbench.datasets.objaverse import Objaverse, read_pins, read_uids
 from viewbench.datasets.objects import find_objects
+from viewbench.datasets.render_sets import stamp_render_set
 from viewbench.datasets.scenes.formats import capture_digest
 from viewbench.eval.protocols import find
 from viewbench.pipelines import layout
 from viewbench.pipelines.code_hash import closure
+from viewbench.pipelines.downloads import fetch_weights
 from viewbench.pipelines.params import Params, read_params
 from viewbench.pipelines.plugins import find_plugin
 from viewbench.pipelines.sections import Outside
@@ -32,13 +36,29 @@ def _outside(method: Outside, seed: int, where: str) -> object:
     return tree_digest(folder)
 
 
+def _objects(params: Params) -> list[object]:
+    """Files count by their sizes and dates, since there may be terabytes. The `objects` stage hashes what they hold."""
+    settings, found = params.objects, list[object]()
+    for folder in filter(None, (settings.folder, settings.test_folder)):
+        objects = find_objects(Path(folder).expanduser(), file_stamp)
+        found.append(digest({item: stamp for item, (_, stamp) in objects.items()}))
+    if settings.renders is not None:
+        found.append(stamp_render_set(Path(settings.renders).expanduser(), file_stamp))
+    if settings.objaverse.uids is not None:
+        found.append(digest(sorted(set(read_uids(Path(settings.objaverse.uids).expanduser())))))
+    if settings.objaverse.used and params.machine.offline:
+        source = Objaverse(params.machine.objaverse)
+        source.fetch(pin.path for pin in source.select(settings.objaverse, read_pins(layout.PINS)).values())
+    return found
+
+
 def _inputs(params: Params) -> dict[str, object]:
     """By stage: what it reads outside outputs/."""
     protocols = [find(name)[0] for name in (params.scoring.image_protocol, params.scoring.mesh_protocol)]
     found: dict[str, object] = dict.fromkeys(("score_image_to_3d", "score_splatting"), protocols)
-    if params.objects.folder is not None:
-        objects = find_objects(Path(params.objects.folder).expanduser())
-        found["objects"] = digest({item: sha256 for item, (_, sha256) in objects.items()})
+    found["objects"] = _objects(params)
+    weights = {part: file_digest(weight_file(folder)) for part, folder in fetch_weights(params).items()}
+    found |= {"train_multiview": weights, "train_ablation": weights, "encode": weights | {"unet": None}}
     for name, path in params.splatting.scenes.items():
         found[f"scene@{name}"] = path and capture_digest(Path(path).expanduser())
     for benchmark, methods in params.outside:

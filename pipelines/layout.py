@@ -3,14 +3,17 @@
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
+PINS = Path("objaverse.json")
 OUTPUTS = Path("outputs")
 FINGERPRINTS = OUTPUTS / "fingerprints"
 RUNS = OUTPUTS / "runs"
 OBJECTS = OUTPUTS / "objects"
 MANIFEST = OBJECTS / "objects.json"
 RENDERS = OUTPUTS / "renders"
+SPLIT = OUTPUTS / "split"
 MODELS = OUTPUTS / "models"
 PACKED = OUTPUTS / "image_to_3d/train"
+LATENTS = OUTPUTS / "image_to_3d/latents"
 TRUTH = OUTPUTS / "image_to_3d/truth"
 SCENES = OUTPUTS / "splatting/scenes"
 STARTS = OUTPUTS / "splatting/starts"

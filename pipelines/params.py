@@ -13,26 +13,48 @@ from viewbench.datasets.objects import ObjectSettings
 from viewbench.eval import protocols
 from viewbench.eval.benchmarks.common import ScoringSettings
 from viewbench.eval.meshes.alignment import Frame
-from viewbench.models.settings import MultiViewSettings, SamplingSettings
+from viewbench.models.settings import MultiViewSettings, Pretrained, SamplingSettings
 from viewbench.pipelines.sections import Compute, Label, Machine, Name, Outside, Photos, Report, Tracking
-from viewbench.trainers.fit_settings import MultiViewTraining, StageSettings
+from viewbench.trainers.fit_settings import MultiViewTraining, TrainingPictures, TrainingStages
 from viewbench.trainers.fusion.settings import NeusSettings
+from viewbench.trainers.multiview import ablations
 from viewbench.trainers.splats.settings import AnyMethod, SplatSettings, Start
 
-BUILT_IN_METHODS = ("wonder3d", "hull (wonder3d)", "mean", "nearest", "hull (true views)", "nearest photo")
-
-
-class TrainingStages(Settings):
-    multiview: StageSettings
-    switcher: StageSettings
-    cross_domain: StageSettings
+BUILT_IN_METHODS = (
+    "wonder3d",
+    "hull (wonder3d)",
+    "mean",
+    "nearest",
+    "hull (true views)",
+    "true views",
+    "nearest photo",
+)
 
 
 class MultiView(Settings):
     model: MultiViewSettings
+    pretrained: Pretrained
+    pictures: TrainingPictures
     training: MultiViewTraining
     stages: TrainingStages
     sampling: SamplingSettings
+    ablations: tuple[ablations.Name, ...]
+
+    @model_validator(mode="after")
+    def _codec_fits(self) -> Self:
+        model = self.model
+        if len(set(self.ablations)) < len(self.ablations):
+            raise ValueError("ablations: one is listed twice")
+        if self.pretrained.vae is not None:
+            if self.training.mirror or self.training.swap_colours:
+                raise ValueError("a VAE's latents are made once, so training.mirror and swap_colours must be false")
+        elif self.pictures.backgrounds != (1.0,) or (model.fill or 0) > 0.75:
+            raise ValueError("without a VAE, pictures.backgrounds must be [1.0], and model.fill at most 0.75")
+        elif model.crop % (stride := model.fold * 2 ** (len(model.widths) - 1)):
+            raise ValueError(
+                f"3/4 of the resolution, {model.crop}, must be a multiple of fold x 2^(levels - 1), {stride}"
+            )
+        return self
 
     @model_validator(mode="after")
     def _batches_divide(self) -> Self:
@@ -88,8 +110,11 @@ class Params(Settings):
             raise ValueError("seeds: one is listed twice")
         if self.render.resolution < self.multiview.model.resolution:
             raise ValueError("render.resolution is below multiview.model.resolution")
+        cause = self.multiview.model.against_perspective(self.multiview.pretrained.vae is not None)
+        if "perspective" in self.render.cameras and cause:
+            raise ValueError(f"render.cameras has perspective, {cause}")
         for benchmark, methods in self.outside:
-            taken = {*BUILT_IN_METHODS, *self.splatting.methods}
+            taken = {*BUILT_IN_METHODS, *self.multiview.ablations, *self.splatting.methods}
             for name, method in methods.items():
                 Frame.parse({"axes": method.axes, "scale": method.scale}, "params.yaml", f"outside.{benchmark}.{name}")
                 if (label := method.label or name) in taken:

@@ -1,9 +1,8 @@
 """Run a stage, and keep its record. No fingerprint covers this module, so it must not affect a result."""
 
-import os
 import subprocess
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -11,34 +10,41 @@ from filelock import FileLock
 
 from viewbench.core.errors import ViewbenchError, suggest
 from viewbench.core.files import digest, read_json, remove, write_json
+from viewbench.core.machine import is_first_rank
+from viewbench.core.progress import say
 from viewbench.eval.results import StageRun
-from viewbench.pipelines import layout
+from viewbench.pipelines import handover, layout
 from viewbench.pipelines.costs import Meter, hardware
-from viewbench.pipelines.sections import Tracking
+from viewbench.pipelines.sections import Machine, Tracking
 from viewbench.pipelines.stages.context import Stage, workspace_root
 from viewbench.pipelines.stages.registry import MODULES
 from viewbench.pipelines.tracking.live import LiveRun
-
-RANK_VARIABLES = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
 
 
 def _commit() -> str:
     return subprocess.run(["git", "rev-parse", "--verify", "-q", "HEAD"], capture_output=True, text=True).stdout.strip()
 
 
+def _stop_if_done(stage: Stage, outs: Sequence[Path]) -> None:
+    if handover.is_done(stage, outs):
+        raise handover.AlreadyDone
+
+
 class _Recorder:
     """Holds the stage's work folder, and keeps its curve and costs there until it ends."""
 
-    def __init__(self, stage: Stage, stack: ExitStack, meter: Meter) -> None:
+    def __init__(self, stage: Stage, stack: ExitStack, meter: Meter, outs: Sequence[Path]) -> None:
         self.stage, self.stack, self.meter, self.commit = stage, stack, meter, _commit()
+        self.outs = outs
         self.curve: list[dict[str, float]] = []
-        self.live = LiveRun(Tracking.read(layout.PARAMS), workspace_root())
+        self.live = LiveRun(Tracking.read(layout.PARAMS), workspace_root(), only_to_a_server=bool(outs))
         stage.on_start, stage.log = self._start, self._log
 
     def _start(self, work: Path) -> None:
         # Two experiments may run the same stage at once.
         self.stack.enter_context(FileLock(work.parent / ".locks" / work.name))
         work.mkdir(exist_ok=True)
+        _stop_if_done(self.stage, self.outs)
         self.meter.carry_on(work / "costs.json")
         self.curve = read_json(work / "curve.json") if (work / "curve.json").exists() else []
 
@@ -58,7 +64,9 @@ class _Recorder:
         )  # fmt: skip
 
 
-def run_stage(kind: str, names: list[str]) -> None:
+def run_stage(kind: str, names: list[str], outs: Sequence[Path] = ()) -> None:
+    """A SLURM job names the stage's `outs`, and they are kept for `dvc repro`."""
+    Machine.read(layout.PARAMS).use_cache()
     if kind == "fingerprint":
         from viewbench.pipelines.fingerprint import write_fingerprints
 
@@ -72,19 +80,28 @@ def run_stage(kind: str, names: list[str]) -> None:
     def run() -> None:
         getattr(import_module(MODULES[kind]), kind)(stage, *names)
 
-    # Lightning starts this command again for each further rank.
-    if kind == "report" or (
-        kind.startswith("train") and any(os.environ.get(name, "0") != "0" for name in RANK_VARIABLES)
-    ):
+    if kind == "report":
         return run()
+    if kind.startswith("train") and not is_first_rank():
+        stage.on_start = lambda _: _stop_if_done(stage, outs)
+        with suppress(handover.AlreadyDone):
+            run()
+        return None
     with ExitStack() as stack:
-        with Meter() as meter:
-            recorder = _Recorder(stage, stack, meter)
-            try:
+        recorder = _Recorder(stage, stack, meter := Meter(), outs)
+        try:
+            with meter:
                 run()
-            except BaseException:
-                recorder.live.fail()
-                raise
-        (record := recorder.record()).write(layout.RUNS / f"{stage.name}.json")
-        recorder.live.finish(record)
-        remove(stage.work)
+        except handover.AlreadyDone:
+            say(f"{stage.name}: has run already")
+            handover.restore(stage)
+        except BaseException:
+            recorder.live.fail()
+            raise
+        else:
+            (record := recorder.record()).write(layout.RUNS / f"{stage.name}.json")
+            recorder.live.finish(record)
+        if outs:
+            handover.keep(stage, outs)
+        else:
+            remove(stage.work)

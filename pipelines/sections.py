@@ -1,9 +1,10 @@
 """The sections of params.yaml that belong to the pipeline itself."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, StringConstraints, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, StringConstraints, model_validator
 
 from viewbench.core.settings import Settings, read_yaml
 
@@ -17,9 +18,48 @@ class Compute(Settings):
     threads: PositiveInt = 2
 
 
+SbatchOptions = dict[Annotated[str, StringConstraints(pattern=r"^[a-z][a-z_-]*$")], Label | int | Literal[True]]
+
+
+class Slurm(Settings):
+    jobs: NonNegativeInt = 0
+    cpus: PositiveInt = 8
+    minutes: PositiveInt = 1440
+    grace_seconds: PositiveInt = 300
+    options: SbatchOptions = Field(default_factory=dict)
+    gpu_options: SbatchOptions = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _time_to_work(self) -> Self:
+        # SLURM may send its warning a minute early.
+        if 60 * self.minutes <= self.grace_seconds + 60:
+            raise ValueError("minutes must be more than a minute longer than grace_seconds")
+        return self
+
+
 class Machine(Settings):
     workers: PositiveInt | None = None
     checkpoint_seconds: NonNegativeFloat = 60
+    cache: str | None = Field(None, min_length=1)
+    offline: bool = False
+    slurm: Slurm = Slurm()
+
+    @classmethod
+    def read(cls, params: Path) -> Self:
+        return cls.parse(read_yaml(params).get("machine", {}), str(params), "machine")
+
+    @property
+    def objaverse(self) -> Path:
+        """Without a cache of its own, where the `objaverse` package keeps its downloads."""
+        return Path(f"{self.cache}/objaverse" if self.cache else "~/.objaverse/hf-objaverse-v1").expanduser()
+
+    def use_cache(self) -> None:
+        """Call this before importing huggingface_hub, which reads its settings once."""
+        if self.cache is not None:
+            cache = Path(self.cache).expanduser().resolve()
+            os.environ.update(HF_HUB_CACHE=str(cache / "hub"), TORCH_HOME=str(cache / "torch"))
+        if self.offline:
+            os.environ["HF_HUB_OFFLINE"] = "1"
 
 
 class Photos(Settings):

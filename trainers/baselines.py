@@ -4,28 +4,39 @@ from dataclasses import replace
 
 import numpy as np
 
+from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import Array, composite
+from viewbench.core.progress import progress
 from viewbench.datasets.packed import PackedViews
 from viewbench.datasets.scenes.scene import Scene, View
-from viewbench.datasets.sixview import COLOUR, SixViews
+from viewbench.datasets.sixview import SixViews
+from viewbench.geometry.cameras import VIEWS, CameraType
 
-CHUNK = 64  # objects in memory at once
+
+def _rows(train: PackedViews, camera: CameraType) -> list[int]:
+    if not (rows := [row for row, each in enumerate(train.cameras) if each == camera]):
+        raise ViewbenchError(f"the test views are {camera}, and no training object is rendered so")
+    return rows
 
 
-def mean_views(train: PackedViews) -> SixViews:
+def mean_views(train: PackedViews, camera: CameraType) -> SixViews:
     """The mean training picture of each view and domain. On white, it is the constant with the least squared error."""
-    total = sum(composite(train.pixels[at : at + CHUNK]).sum(0, dtype=float) for at in range(0, len(train.ids), CHUNK))
-    return SixViews.from_white(np.asarray(total) / len(train.ids))
+    rows = _rows(train, camera)
+    total = sum(train.views(row).over_white().astype(float) for row in progress(rows, "averaging"))
+    return SixViews.from_white(np.asarray(total) / len(rows), camera)
 
 
-def nearest_objects(train: PackedViews, pictures: Array) -> Array:
-    """For each RGBA input picture, the index of the training object whose front view is nearest in squared error."""
-    queries, distances = composite(pictures).reshape(len(pictures), -1).astype(float), []
-    for at in range(0, len(train.ids), CHUNK):
-        fronts = composite(train.pixels[at : at + CHUNK, COLOUR, 0]).reshape(-1, queries.shape[1]).astype(float)
-        distances.append(np.square(fronts).sum(1)[:, None] - 2 * fronts @ queries.T)
-    nearest: Array = np.concatenate(distances).argmin(0)
-    return nearest
+def nearest_objects(train: PackedViews, camera: CameraType, pictures: Array) -> list[int]:
+    """For each RGBA input picture, the row of the training object whose front view is nearest in squared error."""
+    queries, rows = composite(pictures).reshape(len(pictures), -1).astype(float), _rows(train, camera)
+    fronts = (composite(train.front(row)).ravel().astype(float) for row in progress(rows, "searching"))
+    return [rows[index] for index in np.argmin([front @ front - 2 * queries @ front for front in fronts], 0)]
+
+
+def repeated_input(rgba: Array, camera: CameraType) -> SixViews:
+    """Every view is the input picture, with normals that face its camera."""
+    flat = np.concatenate([np.full_like(rgba[..., :3], (128, 128, 255)), rgba[..., 3:]], -1)
+    return SixViews(np.array([[flat] * len(VIEWS), [rgba] * len(VIEWS)]), camera).from_own_frames()
 
 
 def nearest_photos(scene: Scene) -> list[View]:

@@ -20,8 +20,9 @@ class StageSettings(Settings):
 class FitSettings(Settings):
     devices: PositiveInt = 1
     nodes: PositiveInt = 1
-    strategy: Literal["auto", "ddp"] = "auto"
-    precision: Literal["32-true", "bf16-mixed"] = "32-true"
+    strategy: Literal["auto", "ddp", "fsdp"] = "auto"
+    precision: Literal["32-true", "bf16-mixed", "16-mixed"] = "32-true"
+    compile: bool = False
     optimiser: Literal["adamw", "muon"] = "muon"
     warmup_steps: PositiveInt = 30
     betas: tuple[Decay, Decay] = (0.9, 0.99)
@@ -30,9 +31,17 @@ class FitSettings(Settings):
     clip_norm: PositiveFloat = 1.0
     ema_decay: Decay = 0.98
 
+    @model_validator(mode="after")
+    def _can_be_sharded(self) -> Self:
+        if self.strategy == "fsdp" and (self.optimiser == "muon" or self.precision == "16-mixed"):
+            raise ValueError("fsdp needs the optimiser adamw, and a precision of 32-true or bf16-mixed")
+        return self
+
 
 class MultiViewTraining(FitSettings):
+    gradient_checkpointing: bool = False
     condition_dropout: Fraction = 0.02
+    shared_timestep: bool = True
     mirror: bool = True
     swap_colours: bool = True
 
@@ -41,3 +50,14 @@ class MultiViewTraining(FitSettings):
         if 3 * self.condition_dropout >= 1:
             raise ValueError("condition_dropout is the chance of each of three cases, so it must be below 1/3")
         return self
+
+
+class TrainingPictures(Settings):
+    backgrounds: tuple[Fraction, ...] = Field((1.0,), min_length=1)
+    masks: bool = False
+
+
+class TrainingStages(Settings):
+    multiview: StageSettings
+    switcher: StageSettings
+    cross_domain: StageSettings

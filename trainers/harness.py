@@ -2,18 +2,20 @@
 
 import math
 import os
+import signal
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from viewbench.core.errors import ViewbenchError, reading
+from viewbench.core.errors import MachineError, ViewbenchError, reading
 from viewbench.core.files import atomic
 from viewbench.core.progress import progress, say
 from viewbench.core.seeds import derive_seed
@@ -39,7 +41,7 @@ class Run:
     @property
     def device(self) -> torch.device:
         if self.accelerator == "cuda" and not torch.cuda.is_available():
-            raise ViewbenchError("the accelerator is set to cuda, but torch finds no GPU")
+            raise MachineError("the accelerator is set to cuda, but torch finds no GPU")
         return torch.device(self.accelerator)
 
     def generator(self, *names: object) -> torch.Generator:
@@ -63,11 +65,12 @@ class Run:
             torch.set_num_threads(threads)
             torch.set_deterministic_debug_mode(mode)
 
-    def resume(self) -> State | None:
+    def resume(self, mmap: bool = False) -> State | None:
+        """With `mmap`, tensors stay on disk until they are used."""
         if self.checkpoint is None or not self.checkpoint.exists():
             return None
         with reading(self.checkpoint, "a checkpoint (delete it to start again)"):
-            state: State = torch.load(self.checkpoint, self.device, weights_only=True)
+            state: State = torch.load(self.checkpoint, "cpu" if mmap else self.device, weights_only=True, mmap=mmap)
         say(f"{self.label}: resuming at step {state['step']}")
         return state
 
@@ -76,11 +79,14 @@ class Run:
     ) -> None:
         """Call `step` for each index from `first`, and save `state()` now and then for `resume`."""
         monitor = Monitor(self, total, first)
-        for index in range(first, total):
-            monitor.record(index, step(index))
-            if monitor.checkpoint_due() and self.checkpoint is not None:
-                with atomic(self.checkpoint) as scratch:
-                    torch.save({"step": index + 1, **state()}, scratch)
+        with monitor.hearing_sigterm():
+            for index in range(first, total):
+                monitor.record(index, step(index))
+                if ((stop := monitor.told_to_stop) or monitor.checkpoint_due()) and self.checkpoint is not None:
+                    with atomic(self.checkpoint) as scratch:
+                        torch.save({"step": index + 1, **state()}, scratch)
+                if stop:
+                    monitor.stop(index + 1)
 
 
 class Monitor:
@@ -88,6 +94,7 @@ class Monitor:
 
     def __init__(self, run: Run, total: int, first: int) -> None:
         self.run, self.total, self.saved = run, total, time.monotonic()
+        self.told_to_stop = False
         self.stretch: dict[str, list[float]] = defaultdict(list)
         steps = range(first, total)
         self.bar = iter(progress(steps, run.label, total, first) if run.show_progress else steps)
@@ -103,6 +110,23 @@ class Monitor:
                 self.run.log(index + 1, {name: sum(values) / len(values) for name, values in self.stretch.items()})
             self.stretch.clear()
         next(self.bar, None)
+
+    @contextmanager
+    def hearing_sigterm(self) -> Iterator[None]:
+        """Let a loop that can save finish its step first."""
+        if self.run.checkpoint is None or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        before = signal.signal(signal.SIGTERM, lambda *_: setattr(self, "told_to_stop", True))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTERM, before)
+
+    def stop(self, step: int) -> NoReturn:
+        if self.run.show_progress:
+            say(f"{self.run.label}: stopped by SIGTERM, and saved at step {step} of {self.total}")
+        raise SystemExit(128 + signal.SIGTERM)
 
     def checkpoint_due(self) -> bool:
         due = time.monotonic() - self.saved >= self.run.checkpoint_seconds

@@ -3,24 +3,37 @@
 import itertools
 import logging
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from typing import Any
 
 import lightning
 import torch
 from diffusers.training_utils import EMAModel
+from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
+from lightning.pytorch.strategies import ModelParallelStrategy
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset
 
 from viewbench.core.errors import ViewbenchError
+from viewbench.core.machine import started_by_srun
 from viewbench.trainers.fit_settings import FitSettings, StageSettings
 from viewbench.trainers.harness import Monitor, Run
 from viewbench.trainers.muon import Muon
+from viewbench.trainers.sharding import gathered, placed_like, sharded_copy
 
 Batch = dict[str, Tensor]
 Draw = Callable[[int], Batch]
 """The example at a position of the endless training series. It depends on nothing but that position."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    network: nn.Module
+    loss: Callable[[Any, Batch], Tensor]  # of the network that it is given, which may be a sharded copy
+    draw: Draw
+    units: Sequence[type[nn.Module]] = ()  # its repeated blocks, which are sharded and compiled one by one
 
 
 class _Batches(IterableDataset[Batch]):
@@ -35,34 +48,39 @@ class _Batches(IterableDataset[Batch]):
 
 
 class _Fit(lightning.LightningModule):
-    def __init__(
-        self,
-        model: nn.Module,
-        loss: Callable[[Batch], Tensor],
-        draw: Draw,
-        stage: StageSettings,
-        fit: FitSettings,
-        run: Run,
-    ) -> None:
+    def __init__(self, problem: Problem, stage: StageSettings, fit: FitSettings, run: Run, stack: ExitStack) -> None:
         super().__init__()
-        self.model, self.loss, self.draw, self.stage, self.fit, self.run = model, loss, draw, stage, fit, run
-        self.trained = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
-        self.ema: Any = EMAModel(self.trained.values(), decay=fit.ema_decay, foreach=True)
+        self.problem, self.stage, self.fit, self.run, self.stack = problem, stage, fit, run, stack
         self.accumulated: list[Tensor] = []
+
+    def configure_model(self) -> None:
+        self.model = self.problem.network
+        if self.fit.strategy == "fsdp":
+            mesh: Any = self.device_mesh
+            self.model = sharded_copy(self.model, self.problem.units, mesh["data_parallel"])
+        if self.fit.compile:
+            for module in (each for each in self.model.modules() if isinstance(each, tuple(self.problem.units))):
+                module.compile()
+                self.stack.callback(setattr, module, "_compiled_call_impl", None)
+        self.trained = {name: weight for name, weight in self.model.named_parameters() if weight.requires_grad}
+        self.ema: Any = EMAModel(self.trained.values(), decay=self.fit.ema_decay, foreach=True)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         share = self.stage.batch // (self.trainer.world_size * self.stage.accumulate)
-        return DataLoader(_Batches(self.draw, self.stage.batch, self.trainer), share)
+        return DataLoader(_Batches(self.problem.draw, self.stage.batch, self.trainer), share)
 
     def configure_optimizers(self) -> Any:
         rate, total = self.stage.learning_rate, self.stage.steps
         label = [p for name, p in self.trained.items() if "class_embedding" in name]
         rest = [p for name, p in self.trained.items() if "class_embedding" not in name]
         groups = [{"params": rest, "lr": rate}, {"params": label, "lr": rate * self.fit.label_rate_factor}]
+        groups = [group for group in groups if group["params"]]
+        # Lightning leaves a fused optimiser to unscale float16 gradients itself, which would be after the clipping.
+        fused = self.fit.precision != "16-mixed"
         optimizer = (
             Muon(groups, self.fit.betas, self.fit.weight_decay)
             if self.fit.optimiser == "muon"
-            else torch.optim.AdamW(groups, betas=self.fit.betas, weight_decay=self.fit.weight_decay, fused=True)
+            else torch.optim.AdamW(groups, betas=self.fit.betas, weight_decay=self.fit.weight_decay, fused=fused)
         )
 
         def factor(step: int) -> float:
@@ -77,9 +95,20 @@ class _Fit(lightning.LightningModule):
         self.ema.to(self.device)
         run = self.run if self.trainer.is_global_zero else replace(self.run, log=None, show_progress=False)
         self.monitor = Monitor(run, self.stage.steps, self.global_step)
+        # In place of Lightning's handler, which saves nothing and exits with 0.
+        self.stack.enter_context(self.monitor.hearing_sigterm())
+
+    def on_train_end(self) -> None:
+        self.stack.close()
+
+    def on_fit_end(self) -> None:
+        """Leave the moving average in the caller's network, on every rank."""
+        weights = dict(self.problem.network.named_parameters())
+        for name, average in zip(self.trained, self.ema.shadow_params, strict=True):
+            weights[name].data.copy_(gathered(average))
 
     def training_step(self, batch: Batch) -> Tensor:
-        loss = self.loss(batch)
+        loss = self.problem.loss(self.model, batch)
         self.accumulated.append(loss.detach())
         return loss
 
@@ -90,43 +119,55 @@ class _Fit(lightning.LightningModule):
         if len(self.accumulated) < self.stage.accumulate:
             return
         self.ema.step(self.trained.values())
-        # One collective call carries the loss and the decision to save, on which all ranks must agree.
-        due = torch.tensor(self.trainer.is_global_zero and self.monitor.checkpoint_due(), device=self.device)
-        loss, due = self.trainer.strategy.reduce(torch.stack([torch.stack(self.accumulated).mean(), due]))
+        # One collective call carries the loss and the decisions to save and to stop, on which all ranks must agree.
+        wishes = [self.trainer.is_global_zero and self.monitor.checkpoint_due(), self.monitor.told_to_stop]
+        loss = torch.stack(self.accumulated).mean()
+        loss, due, stop = self.trainer.strategy.reduce(torch.cat([loss[None], loss.new_tensor(wishes)]))
         self.accumulated.clear()
         self.monitor.record(self.global_step - 1, {"loss": loss})
-        if due and self.run.checkpoint is not None:
+        if (due or stop) and self.run.checkpoint is not None:
             scratch = self.run.checkpoint.with_suffix(".partial")
             self.trainer.save_checkpoint(scratch)  # every rank calls this, and the first one writes
             if self.trainer.is_global_zero:
                 scratch.replace(self.run.checkpoint)
+        if stop:
+            self.trainer.strategy.barrier()  # a rank that ended early would take the others with it
+            self.monitor.stop(self.global_step)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(ema=self.ema.state_dict(), step=self.global_step)
+        averages = [gathered(each) for each in self.ema.shadow_params]
+        checkpoint.update(ema=self.ema.state_dict() | {"shadow_params": averages}, step=self.global_step)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.ema.load_state_dict(checkpoint["ema"])
+        saved = zip(checkpoint["ema"]["shadow_params"], self.ema.shadow_params, strict=True)
+        self.ema.load_state_dict(checkpoint["ema"] | {"shadow_params": [placed_like(*pair) for pair in saved]})
 
 
-def fit_network(
-    model: nn.Module, loss: Callable[[Batch], Tensor], draw: Draw, stage: StageSettings, fit: FitSettings, run: Run
-) -> bool:
-    """Train the parameters that require gradients, and leave their moving average in `model`.
+def _cluster() -> Any:
+    """Who starts the ranks. Lightning would also take a plain allocation, in which nobody does, for srun's."""
+    if started_by_srun():
+        return SLURMEnvironment(auto_requeue=False)
+    return TorchElasticEnvironment() if TorchElasticEnvironment.detect() else LightningEnvironment()
 
-    With several devices Lightning starts this program again for each. Returns whether this is the first rank,
-    which alone may write files.
+
+def fit_network(problem: Problem, stage: StageSettings, fit: FitSettings, run: Run) -> bool:
+    """Train the parameters that require gradients, and leave their moving average in the network.
+
+    With several devices, and neither srun nor torchrun, Lightning starts this program again for each. Returns whether
+    this is the first rank, which alone may write files.
     """
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
-    module = _Fit(model, loss, draw, stage, fit, run)
-    with warnings.catch_warnings():
+    sharded = ModelParallelStrategy(fit.devices * fit.nodes, 1, save_distributed_checkpoint=False)
+    with warnings.catch_warnings(), ExitStack() as stack:
         # Advice on loader workers, on resuming within an epoch and on unused GPUs: none of it applies.
         warnings.filterwarnings("ignore", module="lightning")
         trainer = lightning.Trainer(
             accelerator=run.device.type,
             devices=fit.devices,
             num_nodes=fit.nodes,
-            strategy=fit.strategy,
+            strategy=sharded if fit.strategy == "fsdp" else fit.strategy,
+            plugins=[_cluster()],
             precision=fit.precision,
             max_steps=stage.steps,
             accumulate_grad_batches=stage.accumulate,
@@ -136,8 +177,9 @@ def fit_network(
             enable_progress_bar=False,
             enable_model_summary=False,
         )
-        trainer.fit(module, ckpt_path=run.checkpoint if run.resume() else None, weights_only=True)
+        problem.network.train()
+        checkpoint = run.checkpoint if run.resume(mmap=True) else None
+        trainer.fit(_Fit(problem, stage, fit, run, stack), ckpt_path=checkpoint, weights_only=True)
     if trainer.global_step < stage.steps:
         raise ViewbenchError(f"{run.label}: stopped at step {trainer.global_step} of {stage.steps}")
-    module.ema.copy_to(module.trained.values())
     return trainer.is_global_zero

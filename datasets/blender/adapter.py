@@ -9,7 +9,7 @@ import tempfile
 from functools import cache
 from importlib import import_module
 
-from viewbench.core.errors import ViewbenchError
+from viewbench.core.errors import MachineError
 
 SYSTEM_PACKAGES = "libx11-6 libxrender1 libxfixes3 libxi6 libxxf86vm1 libxkbcommon0 libsm6 libice6 libgl1"
 
@@ -19,7 +19,7 @@ def _load(module: str) -> None:
         import_module(module)
     except ImportError as error:
         if library := re.search(r"lib[\w.+-]+\.so[\d.]*", str(error)):
-            raise ViewbenchError(
+            raise MachineError(
                 f"Blender needs the system library {library[0]}. On Debian or Ubuntu: "
                 f"sudo apt-get install {SYSTEM_PACKAGES}"
             ) from error
@@ -47,8 +47,19 @@ def start() -> None:
     Initializer._Initializer.set_default_parameters()
 
 
+@cache
+def use_gpu() -> None:
+    """BlenderProc alone would fall back to the CPU without a word."""
+    import bpy
+    from blenderproc.api import renderer
+
+    renderer.set_render_devices()
+    if bpy.context.scene.cycles.device != "GPU":
+        raise MachineError("rendering is set to the GPU, but Cycles finds none that OptiX, CUDA, HIP or Metal can use")
+
+
 if __name__ == "__main__":  # the Makefile's check of the system libraries
     try:
         _load("bpy")
-    except ViewbenchError as error:
+    except MachineError as error:
         sys.exit(f"error: {error}")

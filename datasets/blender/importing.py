@@ -1,5 +1,6 @@
 """Bring a mesh file into Blender as still, plain geometry. Call `adapter.start` before importing this."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from viewbench.core.errors import ViewbenchError, reading
 from viewbench.core.images import Array
 from viewbench.datasets.references import material_files
 
+MAX_TRIANGLES = 5_000_000  # with each instance counted
 # Blender's z is up, and ours is y.
 TO_BLENDER = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]], float)
 
@@ -77,13 +79,20 @@ def load_object(path: Path, rotation: Array | None = None, normalise: bool = Tru
     for action in list(bpy.data.actions):
         bpy.data.actions.remove(action)
     graph = bpy.context.evaluated_depsgraph_get()
+
+    def shown() -> Iterator[Any]:
+        instances = (each for each in graph.object_instances if each.object.type == "MESH" and each.show_self)
+        return (each for each in instances if len(each.object.data.polygons))
+
+    count = sum(len(each.object.data.loops) - 2 * len(each.object.data.polygons) for each in shown())
+    if count > MAX_TRIANGLES:
+        raise ViewbenchError(f"{path}: has {count:,} triangles, over the limit of {MAX_TRIANGLES:,}")
     parts = [
         (
             bpy.data.meshes.new_from_object(each.object, preserve_all_data_layers=True, depsgraph=graph),
             np.array(each.matrix_world),
         )
-        for each in graph.object_instances
-        if each.object.type == "MESH" and each.show_self and len(each.object.data.polygons)
+        for each in shown()
     ]
     for imported in set(bpy.data.objects) - before:
         bpy.data.objects.remove(imported)

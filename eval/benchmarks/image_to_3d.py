@@ -1,19 +1,22 @@
 """One picture to six views and a mesh. A folder holds views/<id>/ (six-view folders), meshes/<id>.glb, or both."""
 
+import hashlib
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import Array, composite, read_rgba, tile
-from viewbench.datasets.sixview import view_path
+from viewbench.datasets.sixview import DOMAINS, SixViews, list_view_folders, recorded_camera, view_path
 from viewbench.eval.benchmarks import panels
 from viewbench.eval.benchmarks.common import Entry, ScoringSettings, rows, shown
 from viewbench.eval.catalogue import METRICS
+from viewbench.eval.images.agreement import PROTOCOL, agreement
 from viewbench.eval.images.scoring import score_image_methods
 from viewbench.eval.meshes.scoring import score_mesh_methods
 from viewbench.eval.protocols import image_rules
-from viewbench.eval.results import Example
+from viewbench.eval.results import Example, Score
 from viewbench.eval.scores import Scores, files_of
 from viewbench.geometry.cameras import VIEWS
 from viewbench.geometry.mesh_files import MESH_SUFFIXES, read_mesh
@@ -43,7 +46,9 @@ def _add_examples(entries: list[Entry], truth: Path, meshes: dict[str, Scores], 
     metric, values = headline(entries[0])
     mesh_files = {key: files_of(Path(key, "meshes"), MESH_SUFFIXES) for key in meshes}
     for item in shown((item, METRICS[metric].better * value) for item, value in values.items()):
-        true = _pictures(truth, item) | {"mesh": panels.mesh_strip(read_mesh(truth / f"meshes/{item}.glb"))}
+        true = _pictures(truth, item)
+        if meshes:
+            true["mesh"] = panels.mesh_strip(read_mesh(truth / f"meshes/{item}.glb"))
         given = composite(read_rgba(view_path(truth / "views" / item, "rgb", VIEWS[0])))
         true_files, drawn = panels.save(out, {"input": given, **true}), {}
         for entry in entries:
@@ -60,9 +65,30 @@ def _add_examples(entries: list[Entry], truth: Path, meshes: dict[str, Scores], 
             entry.result.examples.append(Example(item, name, own[item], true_files, drawn[key]))
 
 
+def _add_agreement(entries: list[Entry], truth: Path, items: list[str]) -> None:
+    """For the methods that give all twelve pictures, with those of the front view."""
+    camera = recorded_camera(truth / "views" / items[0])
+
+    @cache
+    def scores(folder: Path) -> list[Score]:
+        places = {item: folder / "views" / item for item in items}
+        if not all(view_path(place, domain, VIEWS[0]).is_file() for place in places.values() for domain in DOMAINS):
+            return []
+        found = []
+        for item, place in places.items():
+            views = SixViews.read(place, camera)
+            sha256 = hashlib.sha256(views.pixels.tobytes()).hexdigest()
+            found += [Score(item, name, value, PROTOCOL, "", sha256) for name, value in agreement(views).items()]
+        return found
+
+    for entry in entries:
+        entry.result.scores.extend(scores(entry.folder))
+
+
 def score(entries: list[Entry], truth: Path, settings: ScoringSettings, pictures: Path) -> None:
     """Fill the entries' results. The input view is not scored."""
-    items = list(files_of(truth / "meshes", MESH_SUFFIXES))
+    items, every = sorted(list_view_folders(truth / "views")), entries
+    entries = [entry for entry in every if entry.folder != truth]  # which stands only beside the agreement scores
     with_views, with_meshes = (
         {str(e.folder): e for e in entries if (e.folder / k).is_dir()} for k in ("views", "meshes")
     )
@@ -78,13 +104,15 @@ def score(entries: list[Entry], truth: Path, settings: ScoringSettings, pictures
 
     normals = score_views("normals", ("psnr", "normal_angle"))
     colours = score_views("rgb", image_rules(settings.image_protocol)[1].metrics + settings.distribution)
-    meshes = score_mesh_methods(
-        {key: Path(key, "meshes") for key in with_meshes},
-        truth / "meshes",
-        frames={key: entry.frame for key, entry in with_meshes.items()},
-        align=settings.align,
-        protocol=settings.mesh_protocol,
-    )
+    meshes = {}
+    if (truth / "meshes").is_dir():  # a render set may have none
+        meshes = score_mesh_methods(
+            {key: Path(key, "meshes") for key in with_meshes},
+            truth / "meshes",
+            frames={key: entry.frame for key, entry in with_meshes.items()},
+            align=settings.align,
+            protocol=settings.mesh_protocol,
+        )
     item_of_view = {f"{item}/{view}": item for item in items for view in NOVEL_VIEWS}
     parts = (
         (colours, item_of_view, None),
@@ -99,4 +127,5 @@ def score(entries: list[Entry], truth: Path, settings: ScoringSettings, pictures
                 prefix = "of the normals, " * (by_folder is normals)
                 notes = [prefix + note for note in scores.notes if not note.startswith(settings.distribution)]
                 entry.result.notes.setdefault("meshes" if by_folder is meshes else "pictures", []).extend(notes)
-    _add_examples(entries, truth, meshes, pictures)
+    _add_agreement(every, truth, items)
+    _add_examples([entry for entry in entries if entry.result.scores], truth, meshes, pictures)

@@ -19,6 +19,7 @@ FULL_ERROR = 0.25
 def save(folder: Path, panels: dict[str, Array]) -> dict[str, str]:
     """Write float pictures under the hashes of their pixels, and return the file names."""
     names = {}
+    folder.mkdir(exist_ok=True)
     for caption, pixels in panels.items():
         image = Image.fromarray(to_bytes(pixels))
         image.thumbnail((8 * MAX_HEIGHT, MAX_HEIGHT))

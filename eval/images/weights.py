@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import torch
 from safetensors import safe_open
-from torch import Tensor
 
 from viewbench.core.errors import ViewbenchError, reading
 from viewbench.core.files import file_digest
+
+if TYPE_CHECKING:  # to fetch takes no torch
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -17,17 +19,19 @@ class HubWeights:
     revision: str
     sha256: str
 
-    def load(self, prefix: str = "") -> dict[str, Tensor]:
+    def fetch(self) -> Path:
         from huggingface_hub import hf_hub_download
 
         try:
-            path = Path(hf_hub_download(self.repository, "model.safetensors", revision=self.revision))
+            return Path(hf_hub_download(self.repository, "model.safetensors", revision=self.revision))
         except Exception as error:
             raise ViewbenchError(
                 f"{self.repository}: its weights are not in the Hugging Face cache, and cannot be downloaded "
-                f"({type(error).__name__}); see 'Weights' in docs/scoring.md"
+                f"({type(error).__name__}); see `viewbench download`, or 'Weights' in docs/scoring.md"
             ) from error
-        if file_digest(path) != self.sha256:
+
+    def load(self, prefix: str = "") -> dict[str, "Tensor"]:
+        if file_digest(path := self.fetch()) != self.sha256:
             raise ViewbenchError(f"{path}: is damaged, or is not {self.repository}; delete it to download it again")
         with safe_open(path, "pt") as file:
             return {name: file.get_tensor(name) for name in file.keys() if name.startswith(prefix)}  # noqa: SIM118
@@ -40,10 +44,17 @@ class TorchWeights:
 
     @property
     def path(self) -> Path:
+        import torch
+
         return Path(torch.hub.get_dir(), "checkpoints", self.url.rsplit("/", 1)[-1])
 
-    def load(self, prefix: str = "") -> dict[str, Tensor]:
+    def fetch(self) -> Path:
+        import torch
+        from huggingface_hub import is_offline_mode
+
         if not self.path.exists():
+            if is_offline_mode():
+                raise ViewbenchError(f"{self.path}: is missing, and this machine is offline; see `viewbench download`")
             self.path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 torch.hub.download_url_to_file(self.url, str(self.path), self.sha256_prefix)
@@ -51,7 +62,12 @@ class TorchWeights:
                 raise ViewbenchError(
                     f"{self.url}: cannot be downloaded ({error}); put the file at {self.path}, or choose other metrics"
                 ) from error
-        if not file_digest(self.path).startswith(self.sha256_prefix):
+        return self.path
+
+    def load(self, prefix: str = "") -> dict[str, "Tensor"]:
+        import torch
+
+        if not file_digest(self.fetch()).startswith(self.sha256_prefix):
             raise ViewbenchError(f"{self.path}: is damaged, or is not the file at {self.url}")
         with reading(self.path, "weights"):
             state = torch.load(self.path, "cpu", weights_only=True)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -72,7 +72,8 @@ def _column(place: str, metric: str, runs: dict[tuple[str, int], dict[str, Score
 
 
 class Comparison:
-    def __init__(self, members: list[Located]) -> None:
+    def __init__(self, members: list[Located], ablated: str = "") -> None:
+        self.ablated = ablated  # the method whose ablations it compares, if that is what it does
         self.members, results = members, [each.result for each in members]
         self.benchmark, self.dataset = results[0].benchmark, results[0].dataset
         self.preset_of = {result.method: result.preset for result in results}
@@ -87,7 +88,7 @@ class Comparison:
 
     @property
     def title(self) -> str:
-        return f"{self.benchmark} on {self.dataset}"
+        return f"{self.benchmark} on {self.dataset}" + f", ablations of {self.ablated}" * bool(self.ablated)
 
     def columns_in(self, table: str) -> list[Column]:
         return [self.columns[name] for name in names_in(table) if name in self.columns]
@@ -129,8 +130,27 @@ class Comparison:
         return {method: np.mean(curves, 0) for method, curves in found.items() if curves}
 
 
+def _ablation_study(members: list[Located], ablations: list[Located]) -> Comparison:
+    """The full method, its ablations and a trivial baseline, in the metrics that the ablations have."""
+    full, metrics = ablations[0].result.ablation_of, {score.metric for score in ablations[0].result.scores}
+
+    def named(method: str) -> list[Located]:
+        return [each for each in members if each.result.method.partition(" [")[0] == method]
+
+    def trimmed(each: Located) -> Located:
+        scores = [score for score in each.result.scores if score.metric in metrics]
+        return replace(each, result=replace(each.result, scores=scores, examples=[]))
+
+    return Comparison([*map(trimmed, named(full)), *ablations, *map(trimmed, named("nearest"))], full)
+
+
 def compare(located: list[Located]) -> list[Comparison]:
     groups = defaultdict(list)
     for each in located:
         groups[each.result.benchmark, each.result.dataset].append(each)
-    return [Comparison(members) for members in groups.values()]
+    comparisons = []
+    for members in groups.values():
+        comparisons.append(Comparison([each for each in members if not each.result.ablation_of]))
+        if ablations := [each for each in members if each.result.ablation_of]:
+            comparisons.append(_ablation_study(members, ablations))
+    return comparisons

@@ -1,9 +1,7 @@
 """Write tables as LaTeX, Markdown and CSV. Users' names stay text in each."""
 
-import csv
 import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable
 
 from viewbench.eval.report.tables import Cell, Table
 
@@ -90,14 +88,3 @@ def markdown(table: Table) -> str:
     return "\n".join(
         [f"### {_md(table.title)}", "", line(table.header), rule, *map(line, table.rows), "", _md(table.caption), ""]
     )
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def inert(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([inert(value) for value in row] for row in (header, *rows))

@@ -10,7 +10,7 @@ from viewbench.eval.report.comparison import Column, Comparison
 from viewbench.eval.report.statistics import ALPHA
 from viewbench.eval.results import SIZES
 
-KINDS = ("pictures", "meshes", "uncertainty")
+KINDS = ("pictures", "agreement", "meshes", "uncertainty")
 FEW_ITEMS = 6
 ITEM_WORDS = {"image_to_3d": "object", "splatting": "scene"}
 LLFF = ("fern", "flower", "fortress", "horns", "leaves", "orchids", "room", "trex")

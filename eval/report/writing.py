@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from viewbench.core.errors import ViewbenchError, some, suggest
-from viewbench.core.files import atomic, digest, read_record, visible_files, write_record, write_text
+from viewbench.core.files import atomic, digest, read_record, visible_files, write_csv, write_record, write_text
 from viewbench.eval.report import figures, formats, gallery, tables
 from viewbench.eval.report.comparison import Comparison, compare
 from viewbench.eval.report.page import Section, render_page
 from viewbench.eval.report.sources import Located
 
-DEFAULT_BASELINES = ("nearest", "nearest photo", "edges (sgs+)", "edges (sgs)")
+DEFAULT_BASELINES = ("nearest", "input repeated", "nearest photo", "edges (sgs+)", "edges (sgs)")
 CURVES = ("rmse", "oracle_rmse", "mae", "oracle_mae", "coverage")
 SUMMARY = (
     "method",
@@ -68,7 +68,7 @@ def _write_figures(comparison: Comparison, name: str, out: Path) -> dict[str, Pa
         for method, curve in curves["rmse"].items():
             rows = [(at / len(curve), *(curves[c][method][at] for c in CURVES[:4])) for at in range(len(curve))]
             file = plots / f"sparsification/{file_name(comparison.dataset)}_{file_name(method)}.csv"
-            formats.write_csv(file, ("dropped", *CURVES[:4]), rows)
+            write_csv(file, ("dropped", *CURVES[:4]), rows)
     several = len({each.source for each in comparison.members}) > 1
     losses = {
         run.stage + f" [{m.source}]" * several: run.curve for m in comparison.members for run in m.runs if run.curve
@@ -77,7 +77,7 @@ def _write_figures(comparison: Comparison, name: str, out: Path) -> dict[str, Pa
         figures.training_curves(stems.setdefault("Training", out / f"figures/{name}_training"), losses)
     for stage, points in losses.items():
         file = plots / f"training/{file_name(stage.replace('@', '-'))}.csv"
-        formats.write_csv(file, ("step", "loss"), [(point["step"], point["loss"]) for point in points])
+        write_csv(file, ("step", "loss"), [(point["step"], point["loss"]) for point in points])
     return {title: Path(f"{stem}.svg") for title, stem in stems.items()}
 
 
@@ -86,14 +86,14 @@ def _write_section(comparison: Comparison, name: str, baselines: Sequence[str], 
     for kind in filter(comparison.columns_in, tables.KINDS):
         pairs.append((tables.summary_table(comparison, kind, baselines), tables.item_table(comparison, kind)))
         _write_table(pairs[-1][0], f"{name}_{kind}", out)
-        formats.write_csv(out / f"tables/{name}_{kind}.csv", SUMMARY, _summary_rows(comparison, kind, baselines))
+        write_csv(out / f"tables/{name}_{kind}.csv", SUMMARY, _summary_rows(comparison, kind, baselines))
     if exhibits := gallery.exhibits(comparison):
         figures.sample_grid(out / f"figures/{name}_samples", gallery.sample_rows(exhibits))
     return Section(name, comparison.title, pairs, _write_figures(comparison, name, out), exhibits)
 
 
 def _write_rows(located: list[Located], out: Path) -> None:
-    formats.write_csv(
+    write_csv(
         out / "results.csv",
         ("benchmark", "method", "dataset", "item", "seed", "metric", "value", "protocol"),
         (
@@ -102,7 +102,7 @@ def _write_rows(located: list[Located], out: Path) -> None:
             for score in r.scores
         ),
     )
-    formats.write_csv(
+    write_csv(
         out / "costs.csv",
         ("benchmark", "method", "dataset", "seed", "stage", "seconds", "peak_bytes", "hardware"),
         (
@@ -136,12 +136,13 @@ def write_report(located: list[Located], out: Path, baselines: Sequence[str] = (
     for name in baselines:
         if name not in methods:
             raise ViewbenchError(f"the baseline '{name}' is none of the methods; {suggest(name, sorted(methods))}")
-    benchmarks = [each.benchmark for each in comparisons]
+    benchmarks = [each.benchmark for each in comparisons if not each.ablated]
     with tempfile.TemporaryDirectory() as folder:
         scratch, sections = Path(folder), []
         for each in comparisons:
             name = each.benchmark + f"_{file_name(each.dataset)}" * (benchmarks.count(each.benchmark) > 1)
-            sections.append(_write_section(each, name, (*baselines, *DEFAULT_BASELINES), scratch))
+            against = (each.ablated,) if each.ablated else (*baselines, *DEFAULT_BASELINES)
+            sections.append(_write_section(each, name + "_ablations" * bool(each.ablated), against, scratch))
         published = {name: table for name, table in tables.published_tables().items() if name in benchmarks}
         for name, table in published.items():
             _write_table(table, f"published_{name}", scratch)

@@ -5,17 +5,19 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from viewbench.core.errors import ViewbenchError
-from viewbench.core.files import list_items, remove
+from viewbench.core.files import file_stamp, list_items, remove
 from viewbench.core.progress import say
-from viewbench.core.seeds import unit_hash
 from viewbench.core.settings import read_yaml
-from viewbench.datasets.objects import OBJECT_SUFFIXES
+from viewbench.datasets.objaverse import read_uids
+from viewbench.datasets.objects import OBJECT_SUFFIXES, ObjectSettings
+from viewbench.datasets.render_sets import read_render_set
 from viewbench.datasets.scenes.formats import capture_digest, captures_in
 from viewbench.pipelines.params import read_params
 
@@ -37,19 +39,71 @@ def overlay(values: Any, changes: dict[str, Any]) -> None:
             values[key] = value
 
 
-def _object_settings(folder: Path, preset: dict[str, Any]) -> dict[str, Any]:
-    """A small set gives a larger share to testing, and at least one object to each side."""
+def apply_preset(params: Any, name: str) -> None:
+    if name != "quick":
+        changes = read_yaml(PACKAGE / f"presets/{name}.yaml")
+        apply_preset(params, changes.pop("base", "quick"))
+        overlay(params, changes)
+
+
+@dataclass(frozen=True)
+class Sources:
+    objects: Path | None = None
+    uids: Path | None = None
+    renders: Path | None = None
+    test_objects: Path | None = None
+
+
+def _mesh_ids(folder: Path, option: str) -> list[str]:
     if not folder.is_dir():
-        raise ViewbenchError(f"{folder}: --objects must be a folder")
-    positions = sorted(unit_hash("split", item) for item in list_items(folder, OBJECT_SUFFIXES))
+        raise ViewbenchError(f"{folder}: {option} must be a folder")
+    return list(list_items(folder, OBJECT_SUFFIXES))
+
+
+def _shares(source: Path, items: list[str], settings: ObjectSettings) -> dict[str, float]:
+    """A small set gives a larger share to testing, and at least one object to each side."""
+    positions = sorted(map(settings.position, set(items)))
     if len(positions) < 2:
-        raise ViewbenchError(f"{folder}: holds one object; it takes one to train on and one to test")
-    share = max(preset["test_share"], min(TEST_OBJECTS / len(positions), MOST_FOR_TESTS))
+        raise ViewbenchError(f"{source}: holds one object; it takes one to train on and one to test")
+    share = max(settings.test_share, min(TEST_OBJECTS / len(positions), MOST_FOR_TESTS))
     count = max(1, round(share * len(positions)))
     test = round((positions[count - 1] + positions[count]) / 2, 8)
-    validation = preset["validation_share"] if test + preset["validation_share"] < positions[-1] else 0
-    say(f"{folder}: {len(positions)} objects, of which {count} are for testing")
-    return {"folder": str(folder.resolve()), "test_share": test, "validation_share": validation}
+    say(f"{source}: {len(positions)} objects, of which {count} are for testing")
+    validation = settings.validation_share if test + settings.validation_share < positions[-1] else 0
+    return {"test_share": test, "validation_share": validation}
+
+
+def _use_renders(params: Any, folder: Path) -> list[str]:
+    renderings = read_render_set(folder, file_stamp)
+    params["objects"]["renders"] = str(folder.resolve())
+    params["render"]["cameras"][:] = sorted({each.camera for each in renderings})
+    if "perspective" in params["render"]["cameras"] and params["multiview"]["model"]["fill"] is None:
+        params["multiview"]["model"]["fill"] = 0.75
+    if (size := renderings[0].views().size) < (needed := params["multiview"]["model"]["resolution"]):
+        raise ViewbenchError(f"{folder}: is rendered at {size} px, and this preset's model needs {needed}")
+    frame = "each view's own frame" if renderings[0].own_frames else "the front camera's frame"
+    say(f"{folder}: {' and '.join(params['render']['cameras'])} views of {size} px, with normals in {frame}")
+    return [each.id for each in renderings]
+
+
+def _use_sources(params: Any, sources: Sources) -> None:
+    objects, given = params["objects"], [path for path in (sources.objects, sources.uids, sources.renders) if path]
+    if len(given) > 1:
+        raise ViewbenchError("give only one of --objects, --uids and --renders")
+    if given:
+        objects["objaverse"]["categories"].clear()
+    items = []
+    if sources.objects is not None:
+        items, objects["folder"] = _mesh_ids(sources.objects, "--objects"), str(sources.objects.resolve())
+    if sources.uids is not None:
+        items, objects["objaverse"]["uids"] = read_uids(sources.uids), str(sources.uids.resolve())
+    if sources.renders is not None:
+        items = _use_renders(params, sources.renders)
+    if sources.test_objects is not None:
+        _mesh_ids(sources.test_objects, "--test-objects")
+        objects["test_folder"] = str(sources.test_objects.resolve())
+    elif given:
+        objects.update(_shares(given[0], items, ObjectSettings.parse(objects, "")))
 
 
 def _scene_names(scenes: list[Path]) -> dict[str, str]:
@@ -86,7 +140,7 @@ def _set_up(folder: Path, yaml: YAML, params: Any) -> None:
     _run(folder, "git", "commit", "--quiet", "--message", "Start a viewbench workspace")
 
 
-def make_workspace(folder: Path, preset: str, objects: Path | None, scenes: list[Path]) -> None:
+def make_workspace(folder: Path, preset: str, sources: Sources, scenes: list[Path]) -> None:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise ViewbenchError(f"{folder}: exists already, and is not an empty folder")
     yaml = YAML()
@@ -95,10 +149,8 @@ def make_workspace(folder: Path, preset: str, objects: Path | None, scenes: list
         type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
     )
     params = yaml.load(PACKAGE / "templates/params.yaml.in")
-    if preset != params["preset"]:
-        overlay(params, read_yaml(PACKAGE / f"presets/{preset}.yaml"))
-    if objects is not None:
-        overlay(params["objects"], _object_settings(objects, params["objects"]))
+    apply_preset(params, preset)
+    _use_sources(params, sources)
     if names := _scene_names(scenes):
         parents = {Path(path).parent.name for path in names.values()}
         params["splatting"]["dataset"] = (parents.pop() if len(parents) == 1 else "") or "captures"

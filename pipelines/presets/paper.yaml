@@ -1,13 +1,13 @@
 # What differs from params.yaml: the published sizes and schedules, for a node of eight GPUs.
 preset: paper
-compute: {accelerator: cuda, threads: 8}
+compute: {accelerator: cuda, threads: 32}
 machine: {checkpoint_seconds: 900}
-objects: {count: 32000, test_share: 0.001, validation_share: 0.001}
-render: {resolution: 512, samples: 64, random_rotation: true}
+objects: {objaverse: {categories: [all]}, test_share: 0.001, validation_share: 0.001}
+render: {resolution: 512, samples: 64, cameras: [orthographic, perspective], random_rotation: true}
 multiview:
   model:
     resolution: 256
-    fold: 6
+    fill: 0.75
     widths: [320, 640, 1280, 1280]
     attention: [true, true, true, false]
     layers: 2
@@ -15,11 +15,17 @@ multiview:
     norm_groups: 32
     token_width: 768
     mirror_far_views: false
-    diffusion: {schedule: stable_diffusion, snr_scale: 1.0, scale_input: false, prediction: epsilon, min_snr: 5.0}
+    diffusion: {schedule: stable_diffusion, snr_scale: 1.0, scale_input: false, prediction: epsilon, min_snr: 5.0, spacing: leading}
+  pretrained:
+    vae: lambdalabs/sd-image-variations-diffusers
+    image_encoder: lambdalabs/sd-image-variations-diffusers
+    unet: lambdalabs/sd-image-variations-diffusers
+  pictures: {backgrounds: [1.0, 0.5, 0.0], masks: true}
   training:
     devices: 8
     strategy: ddp
     precision: bf16-mixed
+    gradient_checkpointing: true
     optimiser: adamw
     warmup_steps: 100
     betas: [0.9, 0.999]

@@ -1,50 +1,66 @@
 """The baselines of image_to_3d: the mean picture, the nearest training object, and visual hulls."""
 
-import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import atomic_folder
-from viewbench.core.progress import progress
 from viewbench.datasets.packed import PackedViews
-from viewbench.datasets.sixview import COLOUR, SixViews, list_view_folders
+from viewbench.datasets.renderings import INDEX, of_split, read_index
+from viewbench.datasets.sixview import COLOUR, SixViews, list_view_folders, recorded_camera
+from viewbench.datasets.truth import copy_meshes
+from viewbench.geometry.cameras import CameraType
 from viewbench.geometry.hull import visual_hull
 from viewbench.geometry.meshes import write_mesh
 from viewbench.pipelines import layout
+from viewbench.pipelines.fanout import Task, Workers
 from viewbench.pipelines.stages.context import Stage
 from viewbench.trainers.baselines import mean_views, nearest_objects
 
 
+def _start(stage: Stage, *inputs: Path) -> tuple[PackedViews, dict[str, Path], CameraType]:
+    stage.start(layout.PACKED / INDEX, layout.TRUTH, *inputs)
+    tests = list_view_folders(layout.TRUTH / "views")
+    return PackedViews.read(layout.PACKED), tests, recorded_camera(next(iter(tests.values())))
+
+
 def mean(stage: Stage) -> None:
-    stage.start(layout.PACKED, layout.TRUTH)
-    views = mean_views(PackedViews.read(layout.PACKED))
+    train, tests, camera = _start(stage)
+    views = mean_views(train, camera)
     with atomic_folder(layout.predictions("image_to_3d", "mean")) as out:
-        for item in list_view_folders(layout.TRUTH / "views"):
+        for item in tests:
             views.write(out / "views" / item)
 
 
 def nearest(stage: Stage) -> None:
-    stage.start(layout.PACKED, layout.TRUTH)
-    train, tests = PackedViews.read(layout.PACKED), list_view_folders(layout.TRUTH / "views")
+    train, tests, camera = _start(stage, layout.SPLIT / INDEX)
     fronts = np.stack([SixViews.read(folder).pixels[COLOUR, 0] for folder in tests.values()])
+    rows, renderings = nearest_objects(train, camera, fronts), of_split(read_index(layout.SPLIT)[1], "train")
     with atomic_folder(layout.predictions("image_to_3d", "nearest")) as out:
-        for item, index in zip(tests, nearest_objects(train, fronts), strict=True):
-            SixViews(train.pixels[index]).write(out / "views" / item)
-            (out / "meshes" / item).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(layout.RENDERS / train.ids[index] / "mesh.glb", out / f"meshes/{item}.glb")
+        for item, row in zip(tests, rows, strict=True):
+            train.views(row).write(out / "views" / item)
+        copy_meshes(zip(tests, (renderings[row] for row in rows), strict=True), out)
+
+
+def _carve(folder: Path, out: Path) -> None:
+    views = SixViews.read(folder)
+    try:
+        write_mesh(out, visual_hull(views.masks, views.cameras))
+    except ViewbenchError as error:
+        raise ViewbenchError(f"{folder}: {error}") from error
+
+
+def carve_all(views: Path, meshes: Path, workers: Workers) -> None:
+    with atomic_folder(meshes) as out:
+        folders = list_view_folders(views).items()
+        workers.finish({item: Task(partial(_carve, f, out / f"{item}.glb")) for item, f in folders}, "carving hulls")
 
 
 def _hulls(stage: Stage, source: Path, target: Path) -> None:
     stage.start(source)
-    with atomic_folder(target) as out:
-        for item, folder in progress(list_view_folders(source).items(), "carving hulls"):
-            views = SixViews.read(folder)
-            try:
-                write_mesh(out / f"meshes/{item}.glb", visual_hull(views.masks, views.cameras))
-            except ViewbenchError as error:
-                raise ViewbenchError(f"{folder}: {error}") from error
+    carve_all(source, target / "meshes", Workers(stage.workers))
 
 
 def hull(stage: Stage, seed: str) -> None:

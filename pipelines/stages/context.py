@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import digest, tree_digest
+from viewbench.core.machine import core_count
 from viewbench.core.settings import Settings, read_yaml
 from viewbench.pipelines import layout
-from viewbench.pipelines.fanout import core_count
 from viewbench.pipelines.sections import Machine
 
 S = TypeVar("S", bound=Settings)
@@ -47,7 +47,7 @@ class Stage:
     @cached_property
     def machine(self) -> Machine:
         """Settings that change no result."""
-        return Machine.parse(self._file.get("machine", {}), str(layout.PARAMS), "machine")
+        return Machine.read(layout.PARAMS)
 
     @property
     def workers(self) -> int:
@@ -63,7 +63,7 @@ class Stage:
         The folder is for these settings and inputs alone; with `by_item`, the stage keys each item's work itself.
         """
         self.data = digest([tree_digest(path) for path in inputs])
-        key = digest(self.name, self.code, self.params) if by_item else self.key
+        key = digest(self.name, self.code) if by_item else self.key
         self.work = workspace_root() / "work" / f"{self.name}-{key[:16]}"
         self.on_start(self.work)
         return self.work

@@ -11,9 +11,9 @@ from viewbench.pipelines.sections import Outside
 from viewbench.pipelines.stages.context import Stage
 
 
-def _take_in(stage: Stage, benchmark: str, name: str, seed: str, export: Callable[[Path], None], data: Path) -> None:
+def _take_in(stage: Stage, benchmark: str, name: str, seed: str, export: Callable[[Path], None], *data: Path) -> None:
     method = stage.settings(f"outside.{benchmark}.{name}", Outside)
-    work = stage.start(layout.FINGERPRINTS / stage.name, data)
+    work = stage.start(layout.FINGERPRINTS / stage.name, *data)
     with atomic_folder(layout.predictions(benchmark, "_outside", name, seed)) as out:
         if method.plugin is not None:
             remove(work / "inputs")
@@ -25,7 +25,9 @@ def _take_in(stage: Stage, benchmark: str, name: str, seed: str, export: Callabl
 
 def outside_image_to_3d(stage: Stage, name: str, seed: str) -> None:
     size = stage.value("multiview.model.resolution")
-    _take_in(stage, "image_to_3d", name, seed, lambda out: export_objects(Path(), size, out), layout.TRUTH)
+    _take_in(
+        stage, "image_to_3d", name, seed, lambda out: export_objects(Path(), size, out), layout.TRUTH, layout.SPLIT
+    )
 
 
 def outside_splatting(stage: Stage, name: str, seed: str) -> None:

@@ -3,9 +3,11 @@
 _KINDS = {
     "objects": ("objects",),
     "render": ("render",),
+    "split": ("split",),
     "pack": ("pack",),
-    "train": ("train_multiview", "train_switcher", "train_cross_domain"),
-    "sample": ("sample",),
+    "encode": ("encode",),
+    "train": ("train_multiview", "train_switcher", "train_cross_domain", "train_ablation"),
+    "sample": ("sample", "sample_ablation"),
     "mesh": ("mesh",),
     "baselines": ("mean", "nearest", "hull", "true_hull"),
     "scene": ("scene",),

@@ -8,7 +8,7 @@ from viewbench.datasets.blender.tabletop import TabletopSettings, render_tableto
 from viewbench.datasets.scenes.reading import read_scene
 from viewbench.datasets.scenes.scene import write_pictures
 from viewbench.pipelines import layout
-from viewbench.pipelines.fanout import fan_out
+from viewbench.pipelines.fanout import Task, Workers
 from viewbench.pipelines.sections import Photos
 from viewbench.pipelines.stages.context import Stage
 from viewbench.trainers.baselines import nearest_photos
@@ -20,7 +20,8 @@ def scene(stage: Stage, name: str) -> None:
     work = stage.start(layout.FINGERPRINTS / f"scene@{name}")
     if source is None:
         source = work / "tabletop"
-        fan_out({name: partial(render_tabletop, source, tabletop, photos.holdout, stage.workers)}, "rendering", 1)
+        task = Task(partial(render_tabletop, source, tabletop, photos.holdout, stage.workers))
+        Workers(1).finish({name: task}, "rendering")
     loaded = read_scene(
         Path(source).expanduser(), photos.downscale, photos.holdout, photos.max_width, photos.validation
     )

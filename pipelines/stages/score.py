@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from viewbench.core.files import atomic_folder, digest, write_json
-from viewbench.datasets.objects import read_manifest
+from viewbench.datasets.renderings import of_split, read_index
 from viewbench.eval.benchmarks import image_to_3d, splatting
 from viewbench.eval.benchmarks.common import Entry, ScoringSettings
 from viewbench.eval.meshes.alignment import Frame
@@ -15,6 +15,7 @@ from viewbench.eval.results import Result, write_results
 from viewbench.pipelines import layout
 from viewbench.pipelines.sections import Outside
 from viewbench.pipelines.stages.context import Stage
+from viewbench.trainers.multiview.ablations import SHARED
 
 
 def _outside(stage: Stage, benchmark: str, result: Callable[..., Result], seed: int) -> Iterator[Entry]:
@@ -32,7 +33,6 @@ def _outside(stage: Stage, benchmark: str, result: Callable[..., Result], seed: 
 
 def _score(benchmark: str, entries: list[Entry], score: Callable[[Path], None]) -> None:
     with atomic_folder(layout.scores(benchmark)) as out:
-        (out / "pictures").mkdir()
         score(out / "pictures")
         write_results(out / "results.json", [entry.result for entry in entries])
     values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
@@ -47,11 +47,12 @@ def _score(benchmark: str, entries: list[Entry], score: Callable[[Path], None]) 
 
 def score_image_to_3d(stage: Stage) -> None:
     settings, folder = stage.settings("scoring", ScoringSettings), partial(layout.predictions, "image_to_3d")
-    dataset, objects = read_manifest(layout.MANIFEST)
-    training = digest([(each.id, each.sha256) for each in objects if each.split == "train"])
+    dataset, renderings = read_index(layout.SPLIT)
+    training = digest([(each.id, each.key) for each in of_split(renderings, "train")])
+    ablations, stages = stage.value("multiview.ablations"), ["train_multiview", "train_switcher", "train_cross_domain"]
     result, entries = partial(Result, "image_to_3d", dataset, stage.value("preset"), origin=training), []
     for seed in stage.value("seeds"):
-        views = [f"{kind}@{seed}" for kind in ("train_multiview", "train_switcher", "train_cross_domain", "sample")]
+        views = [f"{kind}@{seed}" for kind in (*stages, "sample")]
         entries += [
             Entry(result("wonder3d", seed, [*views, f"mesh@{seed}"]), folder("wonder3d", seed)),
             *_outside(stage, "image_to_3d", result, seed),
@@ -60,7 +61,11 @@ def score_image_to_3d(stage: Stage) -> None:
             Entry(result("nearest", seed, ["nearest"]), folder("nearest")),
             Entry(result("mean", seed, ["mean"]), folder("mean")),
             Entry(result("hull (true views)", seed, ["true_hull"], oracle=True), folder("true_hull")),
+            Entry(result("true views", seed, [], oracle=True), layout.TRUTH),
         ]
+        for name in ablations:
+            own = [*views[: len(SHARED[name])], f"train_ablation@{name}-{seed}", f"sample_ablation@{name}-{seed}"]
+            entries.append(Entry(result(name, seed, own, ablation_of="wonder3d"), folder("_ablations", name, seed)))
     stage.start(layout.TRUTH)
     _score("image_to_3d", entries, partial(image_to_3d.score, entries, layout.TRUTH, settings))
 

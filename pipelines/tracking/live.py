@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.progress import say
 from viewbench.eval.results import StageRun
 from viewbench.pipelines.sections import Tracking
-from viewbench.pipelines.tracking.store import Store
+from viewbench.pipelines.tracking.store import Store, configured_uri
 
 UPDATE_SECONDS = 10
 
@@ -32,10 +33,13 @@ def log_stage(store: Store, record: StageRun, finished: bool, skip: int = 0) -> 
 class LiveRun:
     """MLflow is not loaded for a stage with no curve, nor for a short one: the report stage logs those."""
 
-    def __init__(self, settings: Tracking, workspace: Path) -> None:
+    def __init__(self, settings: Tracking, workspace: Path, only_to_a_server: bool = False) -> None:
         self.settings, self.workspace = settings, workspace
         self.run: str | None = None
         self.sent, self.due = 0, time.monotonic() + 2 * UPDATE_SECONDS
+        # SQLite's locks cannot be trusted between the nodes of a cluster.
+        if only_to_a_server and urlsplit(configured_uri(settings) or "").scheme in ("", "sqlite", "file"):
+            self.due = float("inf")
 
     @cached_property
     def store(self) -> Store:

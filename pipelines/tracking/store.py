@@ -28,6 +28,10 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     return flat
 
 
+def configured_uri(settings: Tracking) -> str | None:
+    return settings.uri or os.environ.get("MLFLOW_TRACKING_URI")
+
+
 class Store:
     def __init__(self, settings: Tracking, workspace: Path) -> None:
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
@@ -35,7 +39,7 @@ class Store:
         from mlflow import MlflowClient
 
         logging.getLogger("mlflow").setLevel(logging.WARNING)
-        remote, self.workspace = settings.uri or os.environ.get("MLFLOW_TRACKING_URI"), workspace.resolve()
+        remote, self.workspace = configured_uri(settings), workspace.resolve()
         self.prefix, self.local = settings.prefix, not remote
         self.uri = remote or f"sqlite:///{quote(str(self.workspace / 'mlflow.db'), safe='/ ')}"
         self.served = urlsplit(self.uri).scheme in ("http", "https", "databricks")

@@ -1,0 +1,42 @@
+"""Load frozen parts and plain weights. A file that lacks a tensor is an error: the libraries would make one up."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from viewbench.core.errors import ViewbenchError, reading, some
+from viewbench.core.hub import weight_file
+
+
+def read_weights(folder: Path) -> dict[str, Tensor]:
+    with reading(file := weight_file(folder), "weights"):
+        weights: dict[str, Tensor] = (
+            load_file(file) if file.suffix == ".safetensors" else torch.load(file, "cpu", weights_only=True)
+        )
+    return weights
+
+
+def _load(kind: Any, folder: Path, what: str, **options: object) -> Any:
+    with reading(folder, what):
+        safe = weight_file(folder).suffix == ".safetensors"
+        model, report = kind.from_pretrained(folder, output_loading_info=True, use_safetensors=safe, **options)
+    if missing := sorted(report["missing_keys"]):
+        raise ViewbenchError(f"{folder}: is not {what}: it lacks {some(missing, 3)}")
+    return model.float().requires_grad_(False).eval()
+
+
+def load_vae(folder: Path) -> Any:
+    from diffusers import AutoencoderKL
+
+    vae = _load(AutoencoderKL, folder, "a VAE", low_cpu_mem_usage=False)
+    vae.register_to_config(_name_or_path="")  # it would be saved, and differ between machines
+    return vae
+
+
+def load_image_encoder(folder: Path) -> Any:
+    from transformers import CLIPVisionModelWithProjection
+
+    return _load(CLIPVisionModelWithProjection, folder, "a CLIP image encoder")

@@ -1,0 +1,1 @@
+"""Training the multi-view model: its examples, its stages and its ablations."""
