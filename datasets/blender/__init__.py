@@ -1,1 +1,1 @@
-"""Rendering with BlenderProc. Only `worker` and `importing` load Blender, and only in a process of their own."""
+"""Rendering with BlenderProc. Blender is loaded only in a worker process."""

@@ -1,9 +1,11 @@
 """Bring a mesh file into Blender as still, plain geometry. Call `adapter.start` before importing this."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import bmesh
 import bpy
 import numpy as np
 from mathutils import Matrix
@@ -11,17 +13,36 @@ from trimesh import Trimesh
 
 from viewbench.core.errors import ViewbenchError, reading
 from viewbench.core.images import Array
+from viewbench.datasets.blender.materials import is_invisible, prepare_materials
 from viewbench.datasets.references import material_files
+from viewbench.geometry.coincidence import layers
 
 MAX_TRIANGLES = 5_000_000  # with each instance counted
+GAP, MOST_LAYERS = 2e-5, 8
 # Blender's z is up, and ours is y.
 TO_BLENDER = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]], float)
+
+
+@cache
+def _accept_unknown_materials() -> None:
+    """The glTF importer refuses a file that requires a material effect that it lacks, such as iridescence."""
+    from io_scene_gltf2.io.imp.gltf2_io_gltf import glTFImporter
+
+    checks = glTFImporter.checks
+
+    def lenient(importer: Any) -> None:
+        required = importer.data.extensions_required or ()
+        importer.extensions_managed += [name for name in required if name.startswith("KHR_materials_")]
+        checks(importer)
+
+    glTFImporter.checks = lenient
 
 
 def _import(path: Path) -> None:
     file, y_up = str(path.resolve()), {"forward_axis": "NEGATIVE_Z", "up_axis": "Y"}
     match path.suffix.lower():
         case ".glb" | ".gltf":
+            _accept_unknown_materials()
             bpy.ops.import_scene.gltf(filepath=file, disable_bone_shape=True, loglevel=40)
         case ".fbx":
             bpy.ops.import_scene.fbx(filepath=file, use_anim=False)
@@ -33,6 +54,24 @@ def _import(path: Path) -> None:
             bpy.ops.wm.stl_import(filepath=file, **y_up)
 
 
+def _part_coincident_faces(meshes: list[Any], surface: Trimesh) -> None:
+    """Move the later of two such faces a hair along its normal. `surface` holds the meshes' triangles, in order."""
+    ends = np.cumsum([len(mesh.loop_triangles) for mesh in meshes])
+    for mesh, own in zip(meshes, np.split(layers(surface), ends[:-1]), strict=True):
+        if own.any():
+            (editing := bmesh.new()).from_mesh(mesh)
+            faces = list(editing.faces)
+            moved = {faces[mesh.loop_triangles[i].polygon_index]: own[i] for i in np.flatnonzero(own).tolist()}
+            for face, layer in moved.items():
+                for loop in list(face.loops):
+                    bmesh.utils.loop_separate(loop)
+                step = face.normal * (GAP * (1 + (int(layer) - 1) % MOST_LAYERS))
+                for vertex in face.verts:
+                    vertex.co += step
+            editing.to_mesh(mesh)
+            editing.free()
+
+
 def _triangles(mesh: Any, matrix: Array) -> Trimesh:
     vertices, faces = np.empty(3 * len(mesh.vertices), np.float32), np.empty(3 * len(mesh.loop_triangles), np.int32)
     mesh.vertices.foreach_get("co", vertices)
@@ -40,27 +79,6 @@ def _triangles(mesh: Any, matrix: Array) -> Trimesh:
     surface: Trimesh = Trimesh(vertices.reshape(-1, 3), faces.reshape(-1, 3), process=False).apply_transform(matrix)
     surface.remove_unreferenced_vertices()
     return surface
-
-
-def _prepare_materials(path: Path, meshes: list[Any]) -> None:
-    for mesh in meshes:
-        if not any(mesh.materials) and mesh.color_attributes:
-            material = bpy.data.materials.new("vertex colours")
-            material.use_nodes = True
-            nodes = material.node_tree.nodes
-            colours = nodes.new("ShaderNodeVertexColor")
-            colours.layer_name = mesh.color_attributes[0].name
-            material.node_tree.links.new(colours.outputs["Color"], nodes["Principled BSDF"].inputs["Base Color"])
-            mesh.materials.clear()
-            mesh.materials.append(material)
-    for material in bpy.data.materials:
-        for link in list(material.node_tree.links) if material.node_tree else ():
-            if link.to_socket.name in ("Normal", "Coat Normal"):  # a bump map would enter the normal pass
-                material.node_tree.links.remove(link)
-    for image in bpy.data.images:
-        # Cycles would paint it magenta.
-        if image.source == "FILE" and not image.packed_file and not Path(bpy.path.abspath(image.filepath)).is_file():
-            raise ViewbenchError(f"{path}: its texture {Path(image.filepath).name} is missing")
 
 
 def load_object(path: Path, rotation: Array | None = None, normalise: bool = True) -> Trimesh:
@@ -82,7 +100,7 @@ def load_object(path: Path, rotation: Array | None = None, normalise: bool = Tru
 
     def shown() -> Iterator[Any]:
         instances = (each for each in graph.object_instances if each.object.type == "MESH" and each.show_self)
-        return (each for each in instances if len(each.object.data.polygons))
+        return (each for each in instances if len(each.object.data.polygons) and not is_invisible(each.object.data))
 
     count = sum(len(each.object.data.loops) - 2 * len(each.object.data.polygons) for each in shown())
     if count > MAX_TRIANGLES:
@@ -115,6 +133,8 @@ def load_object(path: Path, rotation: Array | None = None, normalise: bool = Tru
         if np.linalg.det(transform) < 0:
             mesh.flip_normals()
         bpy.context.scene.collection.objects.link(bpy.data.objects.new("part", mesh))
-    _prepare_materials(path, [mesh for mesh, _ in parts])
+    prepare_materials(path, [mesh for mesh, _ in parts])
     placed: Trimesh = surface.apply_transform(placement)
+    if normalise:
+        _part_coincident_faces([mesh for mesh, _ in parts], placed)
     return placed

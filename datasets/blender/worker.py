@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from trimesh import Trimesh
 
-from viewbench.core.images import Array
+from viewbench.core.images import Array, to_bytes, to_floats
 from viewbench.datasets.blender import adapter
 from viewbench.geometry.cameras import FLIP_YZ, Camera
 
@@ -20,8 +21,9 @@ from blenderproc.python.utility import Initializer  # noqa: E402
 from blenderproc.python.utility.Utility import Utility  # noqa: E402
 
 from viewbench.datasets.blender.importing import TO_BLENDER, load_object  # noqa: E402
+from viewbench.datasets.blender.materials import any_glass, any_see_through  # noqa: E402
 
-FAR = 1000.0
+FAR, GLASS_BOUNCES = 1000.0, 16
 
 
 @dataclass(frozen=True)
@@ -68,19 +70,41 @@ def _aim(cameras: list[Camera]) -> None:
         camera_api.add_camera_pose(TO_BLENDER @ camera.camera_to_world @ FLIP_YZ)
 
 
+def _render_opaque() -> Any:
+    bpy.context.view_layer.material_override = bpy.data.materials.new("opaque")
+    try:
+        return renderer.render(verbose=True)
+    finally:
+        bpy.context.view_layer.material_override = None
+
+
+def _behind_white(colours: Array, coverage: Array) -> Array:
+    """Every triangle counts as surface, so what is seen through one is white. Over white, nothing changes."""
+    share = (colours[..., 3:] / coverage.clip(1)).clip(0, 1)
+    return np.concatenate([to_bytes(1 - share * (1 - to_floats(colours[..., :3]))), coverage], -1)
+
+
 def shoot(
     path: Path, cameras: list[Camera], samples: int, threads: int, rotation: Array | None = None, normalise: bool = True
 ) -> Shots:
     """Render a file under even white light, so that a point has one colour from every side."""
     _set_up_passes()
+    # Cycles keeps its scene between frames. Kept between files, it paints one with the textures of another.
+    bpy.context.scene.render.use_persistent_data = False
     Initializer.clean_up()
+    bpy.context.scene.render.use_persistent_data = True
     surface = load_object(path, rotation, normalise)
     bpy.context.scene.world.use_nodes = True
     renderer.set_world_background([1.0, 1.0, 1.0])
     renderer.set_max_amount_of_samples(samples)
+    bounces = GLASS_BOUNCES if any_glass() else 0  # with none, which is BlenderProc's default, glass is black
+    renderer.set_light_bounces(glossy_bounces=bounces, transmission_bounces=bounces, max_bounces=max(3, bounces))
     renderer.set_cpu_threads(threads)
     _aim(cameras)
-    passes = renderer.render(verbose=True)
+    colours = np.array((passes := renderer.render(verbose=True))["colors"])
+    if any_see_through():
+        passes = _render_opaque()
+        colours = _behind_white(colours, np.array(passes["colors"])[..., 3:])
     normals, depths = np.array(passes["normals"]) @ TO_BLENDER[:3, :3], np.array(passes["depth"])
     normals /= np.maximum(np.linalg.norm(normals, axis=-1, keepdims=True), 1e-6)
-    return Shots(np.array(passes["colors"]), normals, np.where(depths < FAR, depths, 0), surface)
+    return Shots(colours, normals, np.where(depths < FAR, depths, 0), surface)
