@@ -9,16 +9,16 @@ import torch
 
 from viewbench.datasets.sixview import COLOUR, SixViews, list_view_folders
 from viewbench.geometry.cameras import VIEWS
-from viewbench.models.multiview import MultiViewModel
+from viewbench.models.multiview.loading import load_model
 from viewbench.pipelines import layout
 from viewbench.pipelines.params import read_params
 
 params, random, hits = read_params(layout.PARAMS), np.random.default_rng(0), []
-model = MultiViewModel.load(layout.MODELS / str(params.seeds[0]) / "cross_domain")
+model = load_model(layout.MODELS / str(params.seeds[0]) / "cross_domain")
 for folder in list_view_folders(layout.TRUTH / "views").values():
     truth, domains, views = SixViews.read(folder).over_white(), random.permutation(2), random.permutation(6)
     front, generator = torch.from_numpy(truth[COLOUR, 0]), torch.Generator().manual_seed(0)
-    made = model.generate(front, params.multiview.sampling, generator, domains.tolist(), [VIEWS[v] for v in views])
+    made = model(front, params.multiview.sampling, generator, domains=domains.tolist(), views=[VIEWS[v] for v in views])
     for row, column in np.ndindex(2, 6):
         errors = np.square(truth - made[row, column].numpy()).mean((2, 3, 4))
         hits.append((errors.min(1).argmin() == domains[row], errors[domains[row]].argmin() == views[column]))

@@ -38,5 +38,7 @@ def load_vae(folder: Path) -> Any:
 
 def load_image_encoder(folder: Path) -> Any:
     from transformers import CLIPVisionModelWithProjection
+    from transformers.utils.logging import disable_progress_bar
 
+    disable_progress_bar()
     return _load(CLIPVisionModelWithProjection, folder, "a CLIP image encoder")

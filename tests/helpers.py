@@ -13,6 +13,7 @@ from scipy.ndimage import gaussian_filter
 
 from viewbench.core.images import to_bytes, write_image
 from viewbench.core.settings import read_yaml
+from viewbench.datasets.packed import PackedViews
 from viewbench.datasets.sixview import SixViews
 from viewbench.geometry.cameras import six_view_rig
 from viewbench.geometry.raycast import first_hits
@@ -60,13 +61,18 @@ def chiral():
     return mesh.apply_translation(-mesh.bounds.mean(0)).apply_scale(1 / np.linalg.norm(mesh.extents))
 
 
-def cast_views(mesh, size, colour=(0.8, 0.3, 0.1)):
+def cast_views(mesh, size, colour=(0.8, 0.3, 0.1), camera="orthographic"):
     """Six views by ray casting, with no Blender."""
-    hit, _, normals = first_hits(mesh, six_view_rig(size))
+    hit, _, normals = first_hits(mesh, six_view_rig(size, camera))
     pixels = np.zeros((2, *hit.shape, 4))
     pixels[0, hit] = np.column_stack([(normals + 1) / 2, np.ones(len(normals))])
     pixels[1, hit] = (*colour, 1)
-    return SixViews(to_bytes(pixels))
+    return SixViews(to_bytes(pixels), camera)
+
+
+def packed(views):
+    rows = [{"pixels": each.pixels, "zoom": 1} for each in views]
+    return PackedViews([str(row) for row in range(len(rows))], [each.camera for each in views], rows)
 
 
 def rows_of(path):

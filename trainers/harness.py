@@ -7,7 +7,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -23,6 +23,7 @@ from viewbench.core.seeds import derive_seed
 Log = Callable[[int, Mapping[str, float]], None]
 State = dict[str, Any]
 CURVE_POINTS = 100
+TERMINATED = 128 + signal.SIGTERM  # an exit code
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ class Run:
     ) -> None:
         """Call `step` for each index from `first`, and save `state()` now and then for `resume`."""
         monitor = Monitor(self, total, first)
-        with monitor.hearing_sigterm():
+        with ExitStack() as stack:
+            stack.callback(monitor.hear_sigterm())
             for index in range(first, total):
                 monitor.record(index, step(index))
                 if ((stop := monitor.told_to_stop) or monitor.checkpoint_due()) and self.checkpoint is not None:
@@ -111,22 +113,17 @@ class Monitor:
             self.stretch.clear()
         next(self.bar, None)
 
-    @contextmanager
-    def hearing_sigterm(self) -> Iterator[None]:
-        """Let a loop that can save finish its step first."""
+    def hear_sigterm(self) -> Callable[[], object]:
+        """Let a loop that can save finish its step first. Returns what puts the former handler back."""
         if self.run.checkpoint is None or threading.current_thread() is not threading.main_thread():
-            yield
-            return
+            return lambda: None
         before = signal.signal(signal.SIGTERM, lambda *_: setattr(self, "told_to_stop", True))
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGTERM, before)
+        return lambda: signal.signal(signal.SIGTERM, before)
 
     def stop(self, step: int) -> NoReturn:
         if self.run.show_progress:
             say(f"{self.run.label}: stopped by SIGTERM, and saved at step {step} of {self.total}")
-        raise SystemExit(128 + signal.SIGTERM)
+        raise SystemExit(TERMINATED)
 
     def checkpoint_due(self) -> bool:
         due = time.monotonic() - self.saved >= self.run.checkpoint_seconds

@@ -13,13 +13,14 @@ import torch
 from diffusers.training_utils import EMAModel
 from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
 from lightning.pytorch.strategies import ModelParallelStrategy
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.machine import started_by_srun
 from viewbench.trainers.fit_settings import FitSettings, StageSettings
-from viewbench.trainers.harness import Monitor, Run
+from viewbench.trainers.harness import TERMINATED, Monitor, Run
 from viewbench.trainers.muon import Muon
 from viewbench.trainers.sharding import gathered, placed_like, sharded_copy
 
@@ -95,11 +96,7 @@ class _Fit(lightning.LightningModule):
         self.ema.to(self.device)
         run = self.run if self.trainer.is_global_zero else replace(self.run, log=None, show_progress=False)
         self.monitor = Monitor(run, self.stage.steps, self.global_step)
-        # In place of Lightning's handler, which saves nothing and exits with 0.
-        self.stack.enter_context(self.monitor.hearing_sigterm())
-
-    def on_train_end(self) -> None:
-        self.stack.close()
+        self.monitor.hear_sigterm()  # in place of Lightning's handler, which saves nothing; it restores the first one
 
     def on_fit_end(self) -> None:
         """Leave the moving average in the caller's network, on every rank."""
@@ -179,7 +176,10 @@ def fit_network(problem: Problem, stage: StageSettings, fit: FitSettings, run: R
         )
         problem.network.train()
         checkpoint = run.checkpoint if run.resume(mmap=True) else None
-        trainer.fit(_Fit(problem, stage, fit, run, stack), ckpt_path=checkpoint, weights_only=True)
+        try:
+            trainer.fit(_Fit(problem, stage, fit, run, stack), ckpt_path=checkpoint, weights_only=True)
+        except SIGTERMException:  # it came before the first step, and would exit with 0
+            raise SystemExit(TERMINATED) from None
     if trainer.global_step < stage.steps:
         raise ViewbenchError(f"{run.label}: stopped at step {trainer.global_step} of {stage.steps}")
     return trainer.is_global_zero

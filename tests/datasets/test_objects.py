@@ -17,6 +17,16 @@ def test_splits_follow_their_shares_and_depend_on_the_id_alone():
     assert splits[:100] == [other.split_of(object_id(0, index)) for index in range(100)]
 
 
+@pytest.mark.parametrize(
+    ("split_by", "family"),
+    [("name", "pack {0}/Chair_{0}"), ("folder", "pack/thing{0}")],
+)
+def test_a_family_stays_in_one_split(split_by, family):
+    items = [family.format(index) for index in range(50)]
+    assert len({ObjectSettings(test_share=0.5, split_by=split_by).split_of(item) for item in items}) == 1
+    assert len({ObjectSettings(test_share=0.5).split_of(item) for item in items}) > 1
+
+
 @pytest.mark.parametrize("index", range(len(FAMILIES)))
 def test_generated_objects_are_seeded_closed_coloured_and_asymmetric(index):
     mesh = generate_object(0, index)

@@ -1,15 +1,20 @@
 """The conventions, through Blender and the command line."""
 
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import trimesh
-from helpers import cast_views, chiral, run
+from helpers import cast_views, chiral, rows_of, run
 from PIL import Image
+from render_check import disagreement
+from trimesh.visual import TextureVisuals
+from trimesh.visual.material import PBRMaterial
 
 from viewbench.datasets.packed import mirror
-from viewbench.datasets.sixview import DEPTH_UNIT, SixViews, view_path
+from viewbench.datasets.sixview import DEPTH_UNIT, SixViews, list_view_folders, view_path
 from viewbench.eval import score_meshes
 from viewbench.geometry.mesh_files import read_mesh
 from viewbench.geometry.meshes import coloured
@@ -94,9 +99,85 @@ def test_a_damaged_file_is_named_and_the_others_are_rendered(place, tmp_path):
         ok=False,
     )
     assert "broken.glb: cannot be read" in done.stderr
+    assert [row["id"] for row in rows_of(tmp_path / "out/rejects.csv")] == ["broken"]
     turned = read_mesh(tmp_path / "out/cube/mesh.glb")
     assert turned.extents.max() > 0.6
     assert ((SixViews.read(tmp_path / "out/cube").masks > 0.5) != cast_views(turned, 32).masks).mean() < 0.01
+
+
+def card(colour, alpha=255, mode="OPAQUE"):
+    """A textured square that faces the front camera. Its right half has this alpha."""
+    texture = np.full((8, 8, 4), (*colour, 255), np.uint8)
+    texture[:, 4:, 3] = alpha
+    material = PBRMaterial(baseColorTexture=Image.fromarray(texture), metallicFactor=0, alphaMode=mode)
+    corners = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)], float)
+    visual = TextureVisuals(corners[:, :2], material)
+    return trimesh.Trimesh(corners, [(0, 1, 2), (0, 2, 3)], visual=visual, process=False)
+
+
+CARD_COLOURS = [(200, 30, 30), (30, 200, 30), (30, 30, 200), (200, 200, 30)] * 3
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    """Rendered by one worker, in perspective, and with z up."""
+    (objects := tmp_path_factory.mktemp("awkward") / "objects").mkdir()
+    lying = trimesh.transformations.rotation_matrix(np.pi / 2, (1, 0, 0))
+    for index, colour in enumerate(CARD_COLOURS):
+        card(colour).apply_transform(lying).export(objects / f"card {index:02d}.glb")
+    card((200, 30, 30), 0, "MASK").apply_transform(lying).export(objects / "cut out.glb")
+    sides = [card((200, 30, 30)), card((30, 30, 200))]
+    sides[1].faces = [(3, 1, 0), (3, 2, 1)]
+    trimesh.Scene([side.apply_transform(lying) for side in sides]).export(objects / "doubled.glb")
+    chiral().apply_transform(lying).export(objects / "chiral.stl")
+    trimesh.PointCloud(chiral().vertices).export(objects / "points.ply")
+    trimesh.creation.icosphere(5).export(objects / "large.stl")
+    script = "import bpy, sys; bpy.ops.wm.read_factory_settings(use_empty=True); " + (
+        "bpy.ops.wm.stl_import(filepath=sys.argv[1], forward_axis='NEGATIVE_Z', up_axis='Y'); "
+        "bpy.ops.export_scene.fbx(filepath=sys.argv[2])"
+    )
+    subprocess.run([sys.executable, "-c", script, objects / "chiral.stl", objects / "fbx.fbx"], check=True)
+    options = "--camera", "perspective", "--up", "z", "--max-megabytes", 0.5, "--max-rejects", 0.2, "--workers", 1
+    run("viewbench", "render", objects, "--out", objects.parent / "views", "--resolution", 48, *options)
+    return objects.parent / "views"
+
+
+def test_no_file_gets_the_textures_of_an_earlier_one(awkward):
+    found = [SixViews.read(awkward / f"card {index:02d}").pixels[1, 0, 20:28, 20:28, :3] for index in range(12)]
+    np.testing.assert_allclose(np.mean(found, (1, 2)), CARD_COLOURS, atol=35)
+
+
+@pytest.mark.parametrize("item", ["chiral", "fbx", "cut out", "doubled"])
+def test_masks_depths_and_normals_agree_with_rays_cast_at_the_mesh(awkward, item):
+    assert disagreement(awkward / item) == pytest.approx({"mask": 0, "depth": 0, "normals": 0}, abs=0.5)
+    assert max(disagreement(awkward / item)[name] for name in ("mask", "depth")) < 0.01
+
+
+@pytest.mark.parametrize("item", ["chiral", "fbx"])
+def test_the_up_axis_and_the_perspective_rig(awkward, item):
+    views = SixViews.read(awkward / item)
+    assert ((views.masks > 0.5) != cast_views(chiral(), 48, camera="perspective").masks).mean() < 0.006
+
+
+def test_a_cut_out_is_white_and_a_doubled_wall_shows_each_sides_own_colour(awkward):
+    np.testing.assert_allclose(SixViews.read(awkward / "cut out").pixels[1, 0, 24, 30], 255, atol=2)
+    sides = SixViews.read(awkward / "doubled").pixels[1, [0, 3], 16:32, 16:32, :3].mean((1, 2))
+    np.testing.assert_allclose(sides, [(200, 30, 30), (30, 30, 200)], atol=35)
+
+
+def test_rejects_are_listed_with_their_reasons(awkward):
+    assert rows_of(awkward / "rejects.csv") == [
+        {"id": "large", "reason": "takes 1.02 MB, over the limit of 0.5"},
+        {"id": "points", "reason": "has no surface to render"},
+    ]
+
+
+def test_every_awkward_gltf_file_agrees_with_its_mesh(real_data, tmp_path):
+    options = "--resolution", 48, "--samples", 4, "--random-rotation", "--max-rejects", 0
+    assert "29 of 29" in run("viewbench", "render", real_data / "gltf-edge", "--out", tmp_path, *options).stdout
+    for item, folder in list_view_folders(tmp_path).items():
+        found = disagreement(folder)
+        assert (found["mask"] < 0.01, found["depth"] < 0.02, found["normals"] < 20) == (True,) * 3, (item, found)
 
 
 def test_the_mirror_augmentation_gives_the_views_of_the_mirrored_object():

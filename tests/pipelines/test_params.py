@@ -9,10 +9,11 @@ from helpers import REPOSITORY, repro, run, set_params
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import write_text
 from viewbench.core.settings import read_yaml
-from viewbench.datasets.objects import read_manifest
-from viewbench.models.multiview import MultiViewModel
+from viewbench.datasets.objects import Manifest
+from viewbench.models.multiview.labels import label_width
+from viewbench.models.multiview.unet import MultiViewUNet
 from viewbench.pipelines.code_hash import closure
-from viewbench.pipelines.commands.init import overlay
+from viewbench.pipelines.commands.init import apply_preset
 from viewbench.pipelines.params import Params, read_params
 
 
@@ -20,15 +21,20 @@ def test_params_yaml_lists_every_setting():
     assert read_params(REPOSITORY / "params.yaml").model_dump(mode="json") == read_yaml(REPOSITORY / "params.yaml")
 
 
-def test_the_paper_preset_is_valid_and_its_unet_has_stable_diffusions_size():
-    values = read_yaml(REPOSITORY / "params.yaml")
-    overlay(values, read_yaml(REPOSITORY / "pipelines/presets/paper.yaml"))
-    params = Params.parse(values, "paper")
-    with torch.device("meta"), pytest.MonkeyPatch.context() as patch:
-        patch.setattr("viewbench.models.multiview.Diffusion", lambda _: None)
-        model = MultiViewModel(params.multiview.model)
-    assert (len(model.blocks), params.scoring.distribution) == (16, ("fid",))
-    assert sum(weight.numel() for weight in model.unet.parameters()) == pytest.approx(860e6, rel=0.01)
+@pytest.mark.parametrize(("preset", "steps"), [("paper", [80_000] * 3), ("paper-two-stage", [0, 30_000, 20_000])])
+def test_the_paper_presets_have_the_published_schedules_and_network(preset, steps):
+    apply_preset(values := read_yaml(REPOSITORY / "params.yaml"), preset)
+    multiview = Params.parse(values, "paper").multiview
+    model = multiview.model
+    assert [stage.steps for _, stage in multiview.stages] == steps
+    with torch.device("meta"):
+        sizes = model.widths, model.attention, model.layers, model.norm_groups, model.token_width, model.heads
+        unet = MultiViewUNet(8, 4, *sizes, label_width(model), cross_domain=["mid"])
+    shapes = {name: value.shape for name, value in unet.state_dict().items()}
+    assert shapes["class_embedding.linear_1.weight"] == (1280, 14 if preset == "paper" else 10)
+    assert len([name for name in shapes if "joint_mid" in name]) == 112
+    stable_diffusion = sum(s.numel() for name, s in shapes.items() if "joint" not in name and "class_" not in name)
+    assert stable_diffusion - 320 * 4 * 3 * 3 == 859_520_964
 
 
 def test_the_paper_preset_is_sgss_llff_set_up(tmp_path):
@@ -54,6 +60,12 @@ def test_the_paper_preset_is_sgss_llff_set_up(tmp_path):
         ({"splatting.methods.sgs.draw": 4}, "unknown setting 'draw'; did you mean 'draws'"),
         ({"splatting.methods.sgs.kind": "gs"}, "expected tags: '3dgs'"),
         ({"splatting.photos.holdout": 0}, "holdout: input should be greater than or equal to 2"),
+        ({"multiview.ablations": ["no-attention"]}, "ablations.0: input should be 'no-multiview-attention'"),
+        ({"multiview.pretrained.vae": "a/b"}, "mirror and swap_colours must be false"),
+        ({"multiview.training.strategy": "fsdp"}, "fsdp needs the optimiser adamw"),
+        ({"render.cameras": ["perspective"]}, "needs a fill of 0.75 or less"),
+        ({"objects.folder": "a", "objects.renders": "b"}, "give only one of"),
+        ({"machine.slurm.options": {"account": "a\nrm -r b"}}, "machine.slurm.options.account"),
         ({"seeds": 3}, "seeds: should be a list"),
         ({"scoring.mesh_protocol": "sgs"}, "rules for images only"),
         ({"scoring.distribution": ["fdi"]}, "unknown metric 'fdi'"),
@@ -93,8 +105,8 @@ def test_a_workspace_follows_the_users_own_objects_and_refuses_to_start_twice(tm
     run("viewbench", "init", workspace := tmp_path / "w", "--objects", objects)
     assert "analytics = false" in (workspace / ".dvc/config").read_text()
     assert repro(workspace, "objects") == {"fingerprint", "objects"}
-    dataset, entries = read_manifest(workspace / "outputs/objects/objects.json")
-    assert (dataset, {entry.split for entry in entries} >= {"train", "test"}) == ("my objects", True)
+    manifest = Manifest.read(workspace / "outputs/objects/objects.json")
+    assert (manifest.dataset, {entry.split for entry in manifest.objects} >= {"train", "test"}) == ("my objects", True)
     trimesh.creation.icosphere().export(objects / "box 0.glb")
     assert repro(workspace, "objects") == {"fingerprint", "objects"}
     assert "exists already" in run("viewbench", "init", workspace, ok=False).stderr

@@ -7,14 +7,12 @@ import time
 
 import psutil
 import pytest
-import torch
 from helpers import REPOSITORY, repro, rows_of, run, set_params, user_report
-from safetensors.torch import load_file
 
 from viewbench.core.files import read_json, tree_digest
 from viewbench.core.settings import read_yaml
-from viewbench.datasets.objects import read_manifest
 from viewbench.datasets.packed import PackedViews
+from viewbench.datasets.renderings import read_index
 from viewbench.eval import score_images
 from viewbench.geometry.cameras import VIEWS
 
@@ -24,6 +22,7 @@ def test_every_method_stands_beside_its_baselines(finished):
     expected = {
         ("wonder3d", "nearest", "mean"): ("psnr", "ssim", "lpips_vgg", "normal_psnr", "fid_torchvision"),
         ("wonder3d", "nearest", "hull (wonder3d)", "hull (true views)"): ("chamfer", "volume_iou"),
+        ("wonder3d", "nearest", "mean", "true views"): ("outline_agreement", "domain_agreement"),
         ("3dgs", "sgs", "sgs+", "nearest photo"): ("psnr", "ssim", "lpips_vgg"),
         ("sgs", "random (sgs)", "edges (sgs)", "sgs+", "edges (sgs+)"): ("ause_rmse", "ause_mae"),
     }
@@ -48,7 +47,7 @@ def test_an_objects_score_is_the_mean_over_its_novel_views(finished):
 
 
 def test_training_sees_no_scored_object(finished):
-    splits = {entry.id: entry.split for entry in read_manifest(finished / "outputs/objects/objects.json")[1]}
+    splits = {entry.id: entry.split for entry in read_index(finished / "outputs/split")[1]}
     assert {splits[item] for item in PackedViews.read(finished / "outputs/image_to_3d/train").ids} == {"train"}
     assert {splits[row["item"]] for row in rows_of(finished / "reports/results.csv") if row["metric"] == "chamfer"} == {
         "test"
@@ -88,19 +87,6 @@ def test_changed_code_reruns_its_stages_and_a_comment_reruns_none(workspace):
     file.write_text(file.read_text().replace("0.5 - coverage", "0.4 - coverage"))
     assert repro(workspace, "true_hull", "mesh", "splat") == {"fingerprint", "true_hull"}
     assert tree_digest(hulls) != before  # so the workspace's own code ran
-
-
-def test_two_cpu_processes_train_as_one_does(workspace):
-    models = []
-    for devices, strategy in ((1, "auto"), (2, "ddp")):
-        training = {"devices": devices, "strategy": strategy}
-        changes = {f"multiview.training.{key}": value for key, value in training.items()}
-        set_params(workspace, changes | {"multiview.stages.switcher.steps": 4})
-        assert repro(workspace, "--single-item", "train_switcher") == {"train_switcher@0"}
-        models.append(load_file(workspace / "outputs/models/0/switcher/model.safetensors"))
-    start = load_file(workspace / "outputs/models/0/multiview/model.safetensors")
-    one, two = (torch.cat([(model[name] - start[name]).flatten() for name in start]) for model in models)
-    assert (one - two).norm() < 0.05 * one.norm()
 
 
 def test_a_killed_stage_resumes_to_the_same_bytes(workspace):

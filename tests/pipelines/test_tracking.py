@@ -108,3 +108,8 @@ def test_a_live_curve_grows_and_is_stored_once(workspace):
     assert (client.get_run(live.run).info.status, len(client.get_metric_history(live.run, "loss"))) == ("RUNNING", 10)
     live.finish(record)
     assert (client.get_run(live.run).info.status, len(client.get_metric_history(live.run, "loss"))) == ("FINISHED", 40)
+
+
+@pytest.mark.parametrize(("uri", "logs"), [(None, False), ("sqlite:///shared.db", False), ("http://127.0.0.1:1", True)])
+def test_a_slurm_job_logs_to_a_server_or_not_at_all(tmp_path, uri, logs):
+    assert (LiveRun(Tracking(uri=uri), tmp_path, only_to_a_server=True).due < float("inf")) == logs
