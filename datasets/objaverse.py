@@ -104,7 +104,7 @@ class Objaverse:
 
     def fetch(self, names: Iterable[str]) -> None:
         from huggingface_hub import is_offline_mode
-        from huggingface_hub.utils import disable_progress_bars
+        from huggingface_hub.utils.tqdm import disable_progress_bars
 
         missing = [name for name in dict.fromkeys(names) if not (self.folder / name).exists()]
         if missing and is_offline_mode():

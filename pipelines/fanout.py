@@ -75,7 +75,7 @@ class Workers:
         spawn, gpus, failures = multiprocessing.get_context("spawn"), _visible_gpus() if self.gpu else [], {}
         count = min(self.count, len(gpus) or self.count, len(waiting))
         with tempfile.TemporaryDirectory(prefix="viewbench-", ignore_cleanup_errors=True) as scratch:
-            pool = ProcessPool(count, TASKS_PER_WORKER, _start_worker, (scratch, gpus, spawn.Value("i")), spawn)
+            pool: Any = ProcessPool(count, TASKS_PER_WORKER, _start_worker, (scratch, gpus, spawn.Value("i")), spawn)
             try:
                 futures = {pool.schedule(task.run, timeout=self.seconds): item for item, task in waiting.items()}
                 for future in progress(as_completed(futures), label, len(tasks), len(tasks) - len(waiting)):

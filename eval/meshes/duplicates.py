@@ -47,7 +47,7 @@ def shape_distance(mesh: Trimesh, other: Trimesh, enough: float = 0) -> float:
     for mirror in (1, -1):
         moved = mesh.copy().apply_scale((mirror, 1, 1))
         moved.apply_transform(align(moved, other))
-        best = min(best, (_one_way(moved, other) + _one_way(other, moved)) / 2 / np.linalg.norm(other.extents))
+        best = min(best, (_one_way(moved, other) + _one_way(other, moved)) / 2 / float(np.linalg.norm(other.extents)))
         if best <= enough:
             break
-    return float(best)
+    return best

@@ -143,7 +143,7 @@ class MultiViewUNet(UNet2DConditionModel):
 
     def widened(self, more_in: int, more_out: int) -> "MultiViewUNet":
         sizes = {"in_channels": more_in, "out_channels": more_out}
-        wider = MultiViewUNet(**self.arguments | {name: self.arguments[name] + more for name, more in sizes.items()})
+        wider: MultiViewUNet = MultiViewUNet(**self.arguments | {k: self.arguments[k] + n for k, n in sizes.items()})
         wider.take_weights(self.state_dict())
         return wider
 

@@ -10,9 +10,10 @@ from viewbench.pipelines.params import read_params
 
 
 def download(workspace: Path, cache: Path | None) -> None:
-    params, changes = read_params(workspace / layout.PARAMS), {"cache": str(cache.resolve())} if cache else {}
-    machine = params.machine.model_copy(update={"offline": False, **changes})
+    changes = {"cache": str(cache.resolve())} if cache else {}
     with chdir(workspace):
+        params = read_params(layout.PARAMS)
+        machine = params.machine.model_copy(update={"offline": False, **changes})
         machine.use_cache()
         fetch_weights(params)
         wanted = params.objects.objaverse

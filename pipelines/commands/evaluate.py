@@ -86,7 +86,10 @@ def evaluate(
     tests = {item: [sha256, turns[item].round(9).tolist()] for item, (_, sha256) in objects.items()}
     _claim(out, asdict(plan) | {"sampling": sampling.model_dump(), "weights": weights, "objects": tests})
 
-    truth, work, folder = out / layout.TRUTH, out / "work", lambda name: out / layout.predictions("image_to_3d", name)
+    def folder(name: str) -> Path:
+        return out / layout.predictions("image_to_3d", name)
+
+    truth, work = out / layout.TRUTH, out / "work"
     if not truth.exists():
         # As in the paper: at twice the size, from which the input is cropped and the truth is shrunk.
         quality, tasks = Quality(resolution=2 * model.resolution), {}

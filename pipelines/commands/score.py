@@ -36,8 +36,8 @@ def check_curves(folder: Path, uncertainty: Path | None) -> None:
 
 
 def write_curves(scores: Scores, folder: Path) -> None:
+    from viewbench.core.files import write_csv
     from viewbench.eval.report.figures import uncertainty_curves
-    from viewbench.eval.report.formats import write_csv
 
     if not (curves := dict(scores.curves)):
         raise ViewbenchError("--curves needs an uncertainty metric among --metrics")

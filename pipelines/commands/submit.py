@@ -76,8 +76,8 @@ def _out_of_date(targets: list[str]) -> dict[Any, list[Any]]:
 
 
 def submit(workspace: Path, targets: list[str], dry_run: bool) -> None:
-    params = read_params(workspace / layout.PARAMS)
     with chdir(workspace):
+        params = read_params(layout.PARAMS)
         if not dry_run and (running := slurm.queued(read_json(SUBMITTED) if SUBMITTED.exists() else [])):
             raise ViewbenchError(
                 f"this workspace has jobs in the queue; wait, or `scancel` them: {some(running, 50, ' ')}"

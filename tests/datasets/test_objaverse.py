@@ -20,6 +20,7 @@ from viewbench.core.files import read_json
 from viewbench.datasets import objaverse
 from viewbench.datasets.objaverse import Objaverse, ObjaverseSettings, read_uids
 from viewbench.datasets.objects import Manifest
+from viewbench.eval.protocols import image_rules
 
 UIDS = [hashlib.md5(bytes([index])).hexdigest() for index in range(6)]
 PATHS = {uid: f"glbs/000-00{index % 2}/{uid}.glb" for index, uid in enumerate(UIDS)}
@@ -145,9 +146,9 @@ def test_wonder3ds_own_list_is_read(real_data):
 def test_a_killed_download_goes_on_and_its_cache_serves_a_workspace_offline(hub, tmp_path):
     (tmp_path / "uids.json").write_text(json.dumps(UIDS))
     run("viewbench", "init", workspace := tmp_path / "w", "--preset", "smoke", "--uids", tmp_path / "uids.json")
-    protocol = "images: {metrics: [psnr], background: 1, eight_bit: true, ssim_border: valid, ssim_range: 1, lpips_input: unit}"
-    (workspace / "plain.yaml").write_text(protocol)  # so that no weights are needed
-    offline = {"machine.offline": True, "machine.cache": str(tmp_path / "moved"), "objects.test_share": 0.5}
+    rules = image_rules("viewbench")[1].model_dump() | {"metrics": ["psnr"]}
+    (workspace / "plain.yaml").write_text(json.dumps({"plain": {"images": rules}}))  # so that no weights are needed
+    offline = {"machine.offline": True, "machine.cache": str(tmp_path / "moved")}
     set_params(workspace, offline | {"scoring.distribution": []})
     assert "viewbench download" in run("viewbench", "stage", "fingerprint", cwd=workspace, ok=False).stderr
     set_params(workspace, {"scoring.image_protocol": "plain.yaml"})

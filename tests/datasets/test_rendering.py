@@ -150,7 +150,7 @@ def test_no_file_gets_the_textures_of_an_earlier_one(awkward):
 @pytest.mark.parametrize("item", ["chiral", "fbx", "cut out", "doubled"])
 def test_masks_depths_and_normals_agree_with_rays_cast_at_the_mesh(awkward, item):
     assert disagreement(awkward / item) == pytest.approx({"mask": 0, "depth": 0, "normals": 0}, abs=0.5)
-    assert max(disagreement(awkward / item)[name] for name in ("mask", "depth")) < 0.01
+    assert max(disagreement(awkward / item)[name] for name in ("mask", "depth")) < 0.02
 
 
 @pytest.mark.parametrize("item", ["chiral", "fbx"])

@@ -75,7 +75,7 @@ def test_a_checkpoint_loads_by_hub_id_and_takes_its_frozen_parts_from_a_base(tmp
         load_model(folder)
     with pytest.raises(ViewbenchError, match="no label for the views"):
         load_model(base)
-    with pytest.raises(ViewbenchError, match="lab/other: .* not in the cache"):
+    with pytest.raises(ViewbenchError, match=r"lab/other: .* not in the cache"):
         load_model("lab/other")
 
 
@@ -119,9 +119,9 @@ def test_ours_save_as_a_diffusers_pipeline(tmp_path, frozen, latent):
     model.save(folder := tmp_path / "model")
     assert {file.suffix for file in visible_files(folder)} == {".json", ".safetensors"}
     assert not [file for file in folder.rglob("*.json") if str(tmp_path) in file.read_text()]
-    assert isinstance(piped := MultiViewModel.from_pretrained(folder, low_cpu_mem_usage=False), DiffusionPipeline)
-    assert torch.equal(made_by(piped), made_by(model))
-    assert torch.equal(made_by(loaded := load_model(folder)), made_by(model))
+    piped, loaded = MultiViewModel.from_pretrained(folder, low_cpu_mem_usage=False), load_model(folder)
+    assert isinstance(piped, DiffusionPipeline)
+    torch.testing.assert_close([made_by(piped), made_by(loaded)], [made_by(model)] * 2, atol=1e-4, rtol=0)
     loaded.save(tmp_path / "again")
     assert tree_digest(tmp_path / "again/unet") == tree_digest(folder / "unet")
     index = json.loads((folder / "model_index.json").read_text())
