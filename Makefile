@@ -12,7 +12,7 @@ repro: libraries
 	$(RUN) dvc repro
 
 test: libraries
-	$(RUN) pytest
+	$(RUN) pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(RUN) ruff check .

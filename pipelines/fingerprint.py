@@ -58,6 +58,10 @@ def _inputs(params: Params) -> dict[str, object]:
     found: dict[str, object] = dict.fromkeys(("score_image_to_3d", "score_splatting"), protocols)
     found["objects"] = _objects(params)
     weights = {part: file_digest(weight_file(folder)) for part, folder in fetch_weights(params).items()}
+    if (start := params.multiview.pretrained.unet) is not None:  # now, and not after days of rendering
+        from viewbench.models.multiview.loading import check_start
+
+        check_start(params.multiview.model, start)
     found |= {"train_multiview": weights, "train_ablation": weights, "encode": weights | {"unet": None}}
     for name, path in params.splatting.scenes.items():
         found[f"scene@{name}"] = path and capture_digest(Path(path).expanduser())

@@ -1,5 +1,6 @@
 """SLURM jobs, through submitit, that requeue at the wall time and on pre-emption."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -66,8 +67,10 @@ def submit(
         stderr_to_stdout=True, additional_parameters=options,
         srun_args=[f"--cpus-per-task={needs.cpus or settings.cpus}", "--kill-on-bad-exit=1"],
     )  # fmt: skip
+    configuration = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_CONF", "SBATCH_"))}
     try:
-        with submitit.helpers.clean_env():
+        with submitit.helpers.clean_env():  # of the variables of a job that this may be in
+            os.environ.update(configuration)
             return list(executor.submit_array(calls)) if len(calls) > 1 else [executor.submit(calls[0])]
     except submitit.core.utils.FailedJobError as error:
         raise MachineError(f"SLURM refused the job {name}: {str(error).strip()}") from error

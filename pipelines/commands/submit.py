@@ -6,6 +6,7 @@ whose stages find those. So DVC never records a result under settings that did n
 """
 
 import shlex
+import subprocess
 import sys
 from contextlib import chdir
 from pathlib import Path
@@ -52,9 +53,11 @@ def _out_of_date(targets: list[str]) -> dict[Any, list[Any]]:
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
+    fingerprints = subprocess.run([PROGRAMS / "viewbench", "stage", "fingerprint"], capture_output=True, text=True)
+    if fingerprints.returncode:
+        raise ViewbenchError(fingerprints.stderr.strip().rpartition("error: ")[2])
     try:
         with Repo() as repo:
-            repo.reproduce("fingerprint")
             graph, stale = repo.index.graph, dict[Any, list[Any]]()
             chosen = [stage for target in targets for stage in repo.stage.collect(target)] or list(graph)
             needed = {each for stage in chosen for each in (stage, *networkx.descendants(graph, stage))}

@@ -1,17 +1,21 @@
 import shutil
 
 import pytest
+from filelock import FileLock
 from helpers import run
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory):
+def finished(tmp_path_factory, worker_id):
     """A workspace after a real `dvc repro` of the smoke preset. Tests that change it take `workspace`."""
-    folder = tmp_path_factory.mktemp("smoke") / "my workspace"
-    run("viewbench", "init", folder, "--preset", "smoke")
-    run("dvc", "repro", cwd=folder)
-    run("git", "add", "--all", cwd=folder)
-    run("git", "commit", "--message", "Run", cwd=folder)
+    own = tmp_path_factory.getbasetemp()
+    shared = own if worker_id == "master" else own.parent  # by pytest-xdist's workers
+    with FileLock(shared / "smoke.lock"):
+        if not (folder := shared / "my workspace").exists():
+            run("viewbench", "init", folder, "--preset", "smoke")
+            run("dvc", "repro", cwd=folder)
+            run("git", "add", "--all", cwd=folder)
+            run("git", "commit", "--message", "Run", cwd=folder)
     return folder
 
 

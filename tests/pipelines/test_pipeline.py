@@ -62,11 +62,11 @@ def test_dvc_knows_each_setting_that_a_stage_read(finished):
         assert record["params"] == locked[record["stage"]].get("params", {}).get("params.yaml", {})
 
 
-def test_dvc_shows_metrics_and_plots(finished):
-    metrics = json.loads(run("dvc", "metrics", "show", "--json", cwd=finished).stdout)[""]["data"]
+def test_dvc_shows_metrics_and_plots(workspace):
+    metrics = json.loads(run("dvc", "metrics", "show", "--json", cwd=workspace).stdout)[""]["data"]
     assert metrics["reports/splatting/metrics.json"]["data"]["sgs"]["ause_rmse"] > 0
-    run("dvc", "plots", "show", cwd=finished)
-    page = (finished / "dvc_plots/index.html").read_text()
+    run("dvc", "plots", "show", cwd=workspace)
+    page = (workspace / "dvc_plots/index.html").read_text()
     assert all(word in page for word in ("oracle_rmse", "train_switcher", '"loss"'))
 
 
