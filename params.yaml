@@ -27,6 +27,7 @@ objects:  # from one of folder, objaverse and renders; with none, they are gener
   objaverse:  # each object's hash, licence and author are pinned in objaverse.json
     uids: null  # a file that lists them
     categories: []  # of LVIS, such as [teapot, chair], or [all]
+    exclude: []  # uids
     licences: [cc0, by, by-sa, by-nc, by-nc-sa]  # objects under any other are left out
     limit: null  # take only so many, by lot
   renders: null  # six-view folders that exist already, ours or Wonder3D's; they are only read

@@ -30,6 +30,7 @@ Licence = Literal["cc0", "by", "by-sa", "by-nc", "by-nc-sa", "by-nd", "by-nc-nd"
 class ObjaverseSettings(Settings):
     uids: str | None = Field(None, min_length=1)
     categories: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
     licences: tuple[Licence, ...] = Field(("cc0", "by", "by-sa", "by-nc", "by-nc-sa"), min_length=1)
     limit: PositiveInt | None = None
 
@@ -103,7 +104,7 @@ class Objaverse:
         return f"{name} ({cause})"
 
     def fetch(self, names: Iterable[str]) -> None:
-        from huggingface_hub import is_offline_mode
+        from huggingface_hub import constants, is_offline_mode
         from huggingface_hub.utils.tqdm import disable_progress_bars
 
         missing = [name for name in dict.fromkeys(names) if not (self.folder / name).exists()]
@@ -112,6 +113,7 @@ class Objaverse:
                 f"{self.folder}: lacks {len(missing)} Objaverse files, and this machine is offline: "
                 f"{some(missing, 3)}; run `viewbench download` where there is internet"
             )
+        constants.HF_HUB_DISABLE_XET = True  # that transfer has its own timeouts, and gains nothing on small files
         pool, failures = ThreadPoolExecutor(CONNECTIONS), []
         try:
             with disable_progress_bars():
@@ -123,7 +125,8 @@ class Objaverse:
             pool.shutdown(cancel_futures=True)
         if failures:
             raise ViewbenchError(
-                f"{REPOSITORY}: cannot download {some(failures, 3)}. What has arrived is kept; run it again to go on"
+                f"{REPOSITORY}: cannot download {some(failures, 3)}. What has arrived is kept. "
+                "Run it again to go on, or list an object that is lost for good in objects.objaverse.exclude"
             )
 
     def _index(self, name: str, reader: str, *arguments: object) -> Any:
@@ -139,7 +142,7 @@ class Objaverse:
                 hint = suggest(category, lvis)[:200]
                 raise ViewbenchError(f"objects.objaverse.categories: '{category}' is no LVIS category; {hint}")
             uids += lvis[category]
-        return sorted(set(uids), key=lambda uid: unit_hash("objaverse", uid))
+        return sorted(set(uids) - set(settings.exclude), key=lambda uid: unit_hash("objaverse", uid))
 
     def _describe(self, uids: list[str]) -> dict[str, Pin]:
         paths = self._index("object-paths.json.gz", "_load_object_paths") if uids else {}

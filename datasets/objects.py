@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
@@ -72,6 +72,7 @@ class Manifest:
     dataset: str
     objects: list[ObjectEntry]  # to be rendered
     renderings: list[Rendering]  # that exist already
+    rejects: dict[str, str] = field(default_factory=dict)  # of those, with the reasons
 
     def write(self, path: Path) -> None:
         write_record(path, "objects", asdict(self))
@@ -79,8 +80,11 @@ class Manifest:
     @classmethod
     def read(cls, path: Path) -> Self:
         record = read_record(path, "objects")
-        entries, renderings = record["objects"], record["renderings"]
-        return cls(record["dataset"], [ObjectEntry(**e) for e in entries], [Rendering(**r) for r in renderings])
+        entries, renderings = (
+            [ObjectEntry(**e) for e in record["objects"]],
+            [Rendering(**r) for r in record["renderings"]],
+        )
+        return cls(record["dataset"], entries, renderings, record["rejects"])
 
 
 def find_objects(path: Path, of_file: Callable[[Path], str] = file_digest) -> dict[str, tuple[Path, str]]:

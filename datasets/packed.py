@@ -68,8 +68,6 @@ def pack_part(renderings: Sequence[Rendering], size: int, fill: float | None, ou
         views = rendering.views()
         if views.size < size:
             raise ViewbenchError(f"{rendering.id}: is rendered at {views.size} px, below the model's {size}")
-        if not views.masks.any():
-            raise ViewbenchError(f"{rendering.id}: its masks are empty")
         framing = Framing.of_views(views, fill)
         part[row] = framing.apply(views, size).pixels, framing.zoom
     with atomic(out) as scratch:

@@ -1,8 +1,9 @@
 """Read a render set that exists already, ours or one from Wonder3D's scripts, and check its rig and frame."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -36,12 +37,10 @@ def _list(root: Path, of_file: Callable[[Path], str]) -> list[Rendering]:
     for parent, folders, names in os.walk(root, followlinks=True):
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
         suffix = max(layouts, key=lambda each: len({*layouts[each]} & {*names}))
-        if len(missing := [name for name in layouts[suffix] if name not in names]) == len(layouts[suffix]):
+        if not {*layouts[suffix]} & {*names}:
             continue
-        if missing:
-            raise ViewbenchError(f"{parent}: not a whole six-view folder; it lacks {some(missing)}")
-        used = layouts[suffix] + [name for name in (MESH, "cameras.json", SCALE_FILE, *POSE_FILES) if name in names]
-        key = digest([of_file(Path(parent, name)) for name in used])
+        used = [name for name in (*layouts[suffix], MESH, "cameras.json", SCALE_FILE, *POSE_FILES) if name in names]
+        key = digest([(name, of_file(Path(parent, name))) for name in used])
         found.append(
             Rendering(Path(parent).relative_to(root).as_posix(), "train", "orthographic", key, parent, None, suffix)
         )
@@ -127,18 +126,42 @@ def stamp_render_set(root: Path, of_file: Callable[[Path], str]) -> str:
     return digest([(each.id, each.key) for each in _list(root, of_file)])
 
 
-def read_render_set(root: Path, of_file: Callable[[Path], str] = file_digest) -> list[Rendering]:
-    """Every object's camera files are checked, and the pictures of a sample. Nothing is written."""
-    found = _list(root, of_file)
+def readable(renderings: Iterable[Rendering]) -> Iterator[SixViews]:
+    """Passes over those that cannot be read, which the render stage rejects; unless that is all of them."""
+    errors, any_read = [], False
+    for each in renderings:
+        try:
+            views = each.views()
+        except ViewbenchError as error:
+            errors.append(error)
+        else:
+            any_read = True
+            yield views
+    if errors and not any_read:
+        raise errors[0]
+
+
+def read_render_set(root: Path, of_file: Callable[[Path], str] = file_digest) -> tuple[list[Rendering], dict[str, str]]:
+    """The renderings, and why each other one was rejected. Nothing is written.
+
+    Every object's camera files are checked, and the pictures of a sample.
+    """
+    listed, found, rejects = _list(root, of_file), [], dict[str, str]()
     if (root / INDEX).is_file():
-        return found
-    found = [_described(each) for each in progress(found, "checking cameras")]
+        return listed, rejects
+    for each in progress(listed, "checking cameras"):
+        try:
+            found.append(_described(each))
+        except ViewbenchError as error:
+            rejects[each.id] = str(error)
+    if len(rejects) > len(found):  # then it is the rig, and no accident
+        raise ViewbenchError(next(iter(rejects.values())))
     for ours in (True, False):  # one folder may hold sets of both kinds
         group = {i: each for i, each in enumerate(found) if Path(each.folder, "cameras.json").exists() == ours}
-        chosen = sorted(group.values(), key=lambda each: unit_hash("inspect", each.id))[:INSPECTED]
-        if sample := [views.resized(min(views.size, 128)) for views in map(Rendering.views, chosen)]:
+        chosen = islice(readable(sorted(group.values(), key=lambda each: unit_hash("inspect", each.id))), INSPECTED)
+        if sample := [views.resized(min(views.size, 128)) for views in chosen]:
             _check_outlines(root, sample)
             own = _has_own_frames(root, sample)
             for index, each in group.items():
                 found[index] = replace(each, own_frames=own)
-    return found
+    return found, rejects

@@ -3,7 +3,7 @@
 import tempfile
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from itertools import groupby
@@ -120,17 +120,30 @@ def _files_from(sources: Iterable[tuple[str, Path]]) -> Iterator[tuple[str, byte
             yield from ((name, archive.read(name)) for folder, _ in folders for name in members[folder])
 
 
-def update_archives(folder: Path, wanted: Iterable[Rendering], fresh: Mapping[str, Path]) -> None:
-    """Make the archives hold the wanted renderings alone. Those that they lack are moved in from `fresh`, by key."""
-    before, groups = archived(folder), defaultdict(list)
-    for each in sorted(wanted, key=lambda rendering: rendering.folder):
-        groups[each.archive or ""].append(each)
-    for path, members in progress(groups.items(), "archiving"):
-        if before[path] != {each.folder for each in members}:
-            new = {each.folder: fresh[each.key] for each in members if each.folder not in before[path]}
-            write_archive(Path(path), _files_from((each.folder, new.get(each.folder, Path(path))) for each in members))
+def single_archive(folder: Path, member: str) -> Path:
+    """Where a rendering waits outside the large archives."""
+    return folder / f"{Path(member).name}.zip"
+
+
+def update_archives(folder: Path, wanted: Iterable[Rendering], spare: Path) -> int:
+    """Make the archives hold the wanted renderings alone, by moving single ones from `spare` and to it.
+
+    Returns how many were moved out.
+    """
+    before, groups, moved = archived(folder), defaultdict(set), 0
+    for each in wanted:
+        groups[each.archive or ""].add(each.folder)
+    for name in progress(sorted({*before, *groups}), "archiving"):
+        path, held, members = Path(name), before[name], groups[name]
+        for member in held - members:
+            write_archive(single_archive(spare, member), _files_from([(member, path)]))
+            moved += 1
+        if members and members != held:
+            new = {member: single_archive(spare, member) for member in members - held}
+            write_archive(path, _files_from((member, new.get(member, path)) for member in sorted(members)))
             for file in new.values():
                 file.unlink()
     for file in [*folder.glob("??.zip"), *folder.glob(".partial-*")]:
-        if file.as_posix() not in groups:
+        if not groups[file.as_posix()]:
             file.unlink()
+    return moved

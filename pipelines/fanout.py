@@ -1,10 +1,13 @@
 """Spread independent items over long-lived worker processes. A worker that crashes or hangs costs only its item."""
 
+import fcntl
+import itertools
 import multiprocessing
 import os
 import signal
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import as_completed
 from dataclasses import dataclass
@@ -39,12 +42,18 @@ def reason(failure: str, item: str, path: Path | str) -> str:
     return failure.partition(f"{path}: ")[2] or failure.removeprefix(f"{item}: ")
 
 
-def _start_worker(scratch: str, gpus: list[str], started: Any) -> None:
+def _start_worker(scratch: str, gpus: list[str]) -> None:
     tempfile.tempdir = scratch  # a worker that is killed cannot clean up after itself
-    if gpus:
-        with started.get_lock():
-            os.environ["CUDA_VISIBLE_DEVICES"] = gpus[started.value % len(gpus)]
-            started.value += 1
+    for index, gpu in itertools.cycle(enumerate(gpus)):
+        claim = os.open(Path(scratch, f"gpu-{index}"), os.O_CREAT | os.O_RDWR)
+        try:
+            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)  # held until this worker ends, however it does
+        except BlockingIOError:
+            os.close(claim)
+            time.sleep(0.01)
+        else:
+            os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+            break
 
     def end_with_parent() -> None:
         parent = multiprocessing.parent_process()
@@ -56,10 +65,11 @@ def _start_worker(scratch: str, gpus: list[str], started: Any) -> None:
 
 
 def _visible_gpus() -> list[str]:
+    if listed := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return listed.split(",")
     import torch
 
-    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return listed.split(",") if listed else [str(index) for index in range(torch.cuda.device_count())]
+    return [str(index) for index in range(torch.cuda.device_count())]
 
 
 @dataclass(frozen=True)
@@ -75,7 +85,7 @@ class Workers:
         spawn, gpus, failures = multiprocessing.get_context("spawn"), _visible_gpus() if self.gpu else [], {}
         count = min(self.count, len(gpus) or self.count, len(waiting))
         with tempfile.TemporaryDirectory(prefix="viewbench-", ignore_cleanup_errors=True) as scratch:
-            pool: Any = ProcessPool(count, TASKS_PER_WORKER, _start_worker, (scratch, gpus, spawn.Value("i")), spawn)
+            pool: Any = ProcessPool(count, TASKS_PER_WORKER, _start_worker, (scratch, gpus), spawn)
             try:
                 futures = {pool.schedule(task.run, timeout=self.seconds): item for item, task in waiting.items()}
                 for future in progress(as_completed(futures), label, len(tasks), len(tasks) - len(waiting)):

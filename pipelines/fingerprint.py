@@ -20,7 +20,7 @@ from viewbench.pipelines.sections import Outside
 from viewbench.pipelines.stages.registry import MODULES
 
 
-def _code(module: str) -> dict[str, str]:
+def code_of(module: str) -> dict[str, str]:
     spec = find_spec(package := module.partition(".")[0])
     if spec is None:
         raise ViewbenchError(f"the package {package} is not installed")
@@ -30,7 +30,7 @@ def _code(module: str) -> dict[str, str]:
 def _outside(method: Outside, seed: int, where: str) -> object:
     if method.plugin is not None:
         plugin = find_plugin(method.plugin)
-        return plugin.value, plugin.dist and plugin.dist.version, _code(plugin.module)
+        return plugin.value, plugin.dist and plugin.dist.version, code_of(plugin.module)
     if not (folder := Path(method.folder or "").expanduser() / str(seed)).is_dir():
         raise ViewbenchError(f"{layout.PARAMS}: {where}: has no predictions for seed {seed}: {folder} is no folder")
     return tree_digest(folder)
@@ -57,6 +57,7 @@ def _inputs(params: Params) -> dict[str, object]:
     protocols = [find(name)[0] for name in (params.scoring.image_protocol, params.scoring.mesh_protocol)]
     found: dict[str, object] = dict.fromkeys(("score_image_to_3d", "score_splatting"), protocols)
     found["objects"] = _objects(params)
+    found["render"] = digest(code_of("viewbench.datasets.blender.objects"))  # all that can change a picture
     weights = {part: file_digest(weight_file(folder)) for part, folder in fetch_weights(params).items()}
     if (start := params.multiview.pretrained.unet) is not None:  # now, and not after days of rendering
         from viewbench.models.multiview.loading import check_start
@@ -76,4 +77,4 @@ def write_fingerprints() -> None:
     inputs = _inputs(read_params(layout.PARAMS))
     with atomic_folder(layout.FINGERPRINTS) as out:
         for name in {*MODULES, *inputs}:
-            write_json(out / name, {"inputs": inputs.get(name), "code": _code(MODULES[name.partition("@")[0]])})
+            write_json(out / name, {"inputs": inputs.get(name), "code": code_of(MODULES[name.partition("@")[0]])})

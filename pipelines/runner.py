@@ -1,5 +1,6 @@
 """Run a stage, and keep its record. No fingerprint covers this module, so it must not affect a result."""
 
+import glob
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -45,6 +46,9 @@ class _Recorder:
         self.stack.enter_context(FileLock(work.parent / ".locks" / work.name))
         work.mkdir(exist_ok=True)
         _stop_if_done(self.stage, self.outs)
+        others = [file.parent for file in work.parent.glob(f"{glob.escape(self.stage.name)}-{'?' * 16}/*.pt")]
+        if others and work not in others:
+            say(f"{self.stage.name}: starts afresh; the checkpoint in {others[0]} is of other settings, code or data")
         self.meter.carry_on(work / "costs.json")
         self.curve = read_json(work / "curve.json") if (work / "curve.json").exists() else []
 
@@ -76,6 +80,14 @@ def run_stage(kind: str, names: list[str], outs: Sequence[Path] = ()) -> None:
     stage = Stage(
         "@".join(filter(None, (kind, "-".join(names)))), digest(read_json(layout.FINGERPRINTS / kind)["code"])
     )
+
+    if outs:
+        from viewbench.pipelines.fingerprint import code_of
+
+        if digest(code_of(MODULES[kind])) != stage.code:
+            raise ViewbenchError(
+                f"{stage.name}: its code or a library has changed since it was submitted; submit again"
+            )
 
     def run() -> None:
         getattr(import_module(MODULES[kind]), kind)(stage, *names)

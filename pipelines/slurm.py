@@ -19,7 +19,7 @@ from viewbench.core.progress import say
 from viewbench.pipelines.fanout import Tasks, Workers, unfinished
 from viewbench.pipelines.sections import Slurm
 
-MOST_REQUEUES, POLL_SECONDS = 1000, 5
+MOST_REQUEUES, PATIENCE_SECONDS = 1000, 1800
 STOPPED = (-signal.SIGTERM, 128 + signal.SIGTERM)
 
 
@@ -45,6 +45,20 @@ def queued(jobs: Sequence[str]) -> list[str]:
     """Those that are waiting or running. submitit would ask sacct, which many clusters lack."""
     queue = _queue()
     return [job for job in jobs if job.partition("_")[0] in queue]
+
+
+def _wait_for(jobs: Sequence[str]) -> None:
+    """Ask less often as time goes on, and outlast a controller that is too busy to answer."""
+    start = heard = time.monotonic()
+    while True:
+        time.sleep(min(2 + (time.monotonic() - start) / 20, 60))
+        try:
+            if not queued(jobs):
+                return
+            heard = time.monotonic()
+        except MachineError:
+            if time.monotonic() - heard > PATIENCE_SECONDS:
+                raise
 
 
 def cancel(jobs: Sequence[str]) -> None:
@@ -130,8 +144,7 @@ class ArrayWorkers(Workers):
         say(f"{label}: {len(waiting)} items in {count} SLURM jobs, {names[0].partition('_')[0]}")
         handler = signal.signal(signal.SIGTERM, lambda *_: sys.exit(STOPPED[1]))
         try:
-            while queued(names):
-                time.sleep(POLL_SECONDS)
+            _wait_for(names)
         except BaseException:
             cancel(names)
             raise

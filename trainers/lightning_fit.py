@@ -60,6 +60,7 @@ class _Fit(lightning.LightningModule):
             mesh: Any = self.device_mesh
             self.model = sharded_copy(self.model, self.problem.units, mesh["data_parallel"])
         if self.fit.compile:
+            self.stack.enter_context(torch._dynamo.config.patch(recompile_limit=64))  # once for each shape of block
             for module in (each for each in self.model.modules() if isinstance(each, tuple(self.problem.units))):
                 module.compile()
                 self.stack.callback(setattr, module, "_compiled_call_impl", None)

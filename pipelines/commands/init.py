@@ -17,7 +17,7 @@ from viewbench.core.progress import say
 from viewbench.core.settings import read_yaml
 from viewbench.datasets.objaverse import read_uids
 from viewbench.datasets.objects import OBJECT_SUFFIXES, ObjectSettings
-from viewbench.datasets.render_sets import read_render_set
+from viewbench.datasets.render_sets import read_render_set, readable
 from viewbench.datasets.scenes.formats import capture_digest, captures_in
 from viewbench.pipelines.params import read_params
 
@@ -74,12 +74,12 @@ def _shares(source: Path, items: list[str], settings: ObjectSettings) -> dict[st
 
 
 def _use_renders(params: Any, folder: Path) -> list[str]:
-    renderings = read_render_set(folder, file_stamp)
+    renderings = read_render_set(folder, file_stamp)[0]
     params["objects"]["renders"] = str(folder.resolve())
     params["render"]["cameras"][:] = sorted({each.camera for each in renderings})
     if "perspective" in params["render"]["cameras"] and params["multiview"]["model"]["fill"] is None:
         params["multiview"]["model"]["fill"] = 0.75
-    if (size := renderings[0].views().size) < (needed := params["multiview"]["model"]["resolution"]):
+    if (size := next(readable(renderings)).size) < (needed := params["multiview"]["model"]["resolution"]):
         raise ViewbenchError(f"{folder}: is rendered at {size} px, and this preset's model needs {needed}")
     frame = "each view's own frame" if renderings[0].own_frames else "the front camera's frame"
     say(f"{folder}: {' and '.join(params['render']['cameras'])} views of {size} px, with normals in {frame}")

@@ -47,7 +47,20 @@ def _waits_for(stage: Any, graph: Any) -> list[Any]:
     return [each for each in graph.successors(stage) if each.name.partition("@")[0] not in unread]
 
 
-def _out_of_date(targets: list[str]) -> dict[Any, list[Any]]:
+def _from_run_cache(stage: Any) -> bool:
+    """Check out what DVC has of an earlier run with these settings and inputs, as `dvc repro` would."""
+    from dvc.stage.cache import RunCacheNotFoundError
+
+    if any(out.exists and out.changed() for out in stage.outs):
+        return False
+    try:
+        stage.repo.stage_cache.restore(stage)
+    except RunCacheNotFoundError:
+        return False
+    return True
+
+
+def _out_of_date(targets: list[str], dry_run: bool) -> dict[Any, list[Any]]:
     """In order, each with those of them that it waits for."""
     import networkx
     from dvc.exceptions import DvcException
@@ -69,10 +82,12 @@ def _out_of_date(targets: list[str]) -> dict[Any, list[Any]]:
                         f"dvc.yaml: {stage.name} is no viewbench stage; name targets that leave it out"
                     )
                 with repo.lock:
-                    if stage.changed() or any(each in stale for each in graph.successors(stage)):
-                        stale[stage] = [each for each in _waits_for(stage, graph) if each in stale]
-                        if stage.changed_outs():  # then its record vouches for nothing
-                            (layout.RUNS / f"{stage.name}.json").unlink(missing_ok=True)
+                    waits = any(each in stale for each in graph.successors(stage))
+                    if not waits and (not stage.changed() or (not dry_run and _from_run_cache(stage))):
+                        continue
+                    stale[stage] = [each for each in _waits_for(stage, graph) if each in stale]
+                    if not dry_run and stage.changed_outs():  # then its record vouches for nothing
+                        (layout.RUNS / f"{stage.name}.json").unlink(missing_ok=True)
     except DvcException as error:
         raise ViewbenchError(f"DVC: {error}") from error
     return stale
@@ -81,11 +96,11 @@ def _out_of_date(targets: list[str]) -> dict[Any, list[Any]]:
 def submit(workspace: Path, targets: list[str], dry_run: bool) -> None:
     with chdir(workspace):
         params = read_params(layout.PARAMS)
-        if not dry_run and (running := slurm.queued(read_json(SUBMITTED) if SUBMITTED.exists() else [])):
+        if SUBMITTED.exists() and (running := slurm.queued(read_json(SUBMITTED))):
             raise ViewbenchError(
                 f"this workspace has jobs in the queue; wait, or `scancel` them: {some(running, 50, ' ')}"
             )
-        settings, stages, jobs = params.machine.slurm, _out_of_date(targets), dict[Any, str]()
+        settings, stages, jobs = params.machine.slurm, _out_of_date(targets, dry_run), dict[Any, str]()
 
         def send(key: Any, name: str, arguments: list[str], needs: Resources, after: list[Any]) -> None:
             command, waits = Command(arguments, settings.grace_seconds), [jobs[each] for each in after]

@@ -27,7 +27,7 @@ def _source(settings: ObjectSettings, cache: Path, out: Path) -> Manifest:
     if settings.folder is not None:
         return Manifest((folder := Path(settings.folder).expanduser()).resolve().name, _listed(folder, settings.up), [])
     if settings.renders is not None:
-        return Manifest((folder := Path(settings.renders).expanduser()).resolve().name, [], read_render_set(folder))
+        return Manifest((folder := Path(settings.renders).expanduser()).resolve().name, [], *read_render_set(folder))
     if settings.objaverse.used:
         pins = Objaverse(cache).obtain(settings.objaverse, layout.PINS).items()
         entries = [
@@ -51,11 +51,16 @@ def objects(stage: Stage) -> None:
     with atomic_folder(layout.OBJECTS) as out:
         source = _source(settings, stage.machine.objaverse, out)
         dataset, entries = source.dataset, [replace(each, split=settings.split_of(each.id)) for each in source.objects]
-        renderings = [replace(each, split=settings.split_of(each.id)) for each in source.renderings]
+        # What another workspace tested on is never trained on. It may be that workspace's own test folder.
+        renderings = [
+            each if each.split == "test" else replace(each, split=settings.split_of(each.id))
+            for each in source.renderings
+            if each.split != "test" or settings.test_folder is None
+        ]
         if settings.test_folder is not None:
             tests = _listed(folder := Path(settings.test_folder).expanduser(), settings.test_up)
             if both := {e.id for e in tests} & ({e.id for e in entries} | {r.id for r in renderings}):
                 raise ViewbenchError(f"{folder}: has ids that the training objects have too: {some(sorted(both))}")
             dataset, entries = folder.resolve().name, entries + tests
         check_splits(dataset, [e.split for e in entries] + [r.split for r in renderings], "by their ids")
-        Manifest(dataset, entries, renderings).write(out / layout.MANIFEST.name)
+        Manifest(dataset, entries, renderings, source.rejects).write(out / layout.MANIFEST.name)

@@ -75,6 +75,8 @@ def train_ablation(stage: Stage, name: str, seed: str) -> None:
     done, finished = 0, {}
     for folder, phases in models.items():
         model = training.start(multiview_attention=name != "no-multiview-attention")
+        if model.cross_domain and name == "no-cross-domain-attention":
+            raise ViewbenchError(f"{name}: multiview.pretrained.unet has that attention already")
         for task, schedule in phases:
             finished[folder] = stage.work / task
             if finished[folder].exists():

@@ -118,6 +118,7 @@ def test_what_cannot_be_had_is_an_error_and_the_rest_is_kept(hub, tmp_path):
         obtain(tmp_path, categories=("teapot",))
     assert f"{first} (its SHA-256" in str(error.value)
     assert [file.stem for file in tmp_path.rglob("*.glb")] == [UIDS[2]]
+    assert list(obtain(tmp_path, categories=("teapot",), exclude=tuple(UIDS[:2]))) == [UIDS[2]]
     with pytest.raises(ViewbenchError, match="did you mean 'teapot'"):
         obtain(tmp_path, categories=("tea pot",))
     (tmp_path / "uids.txt").write_text("f" * 32)

@@ -51,7 +51,7 @@ def write_as_wonder3d(folder, camera="orthographic", width=1.35, suffix="png", f
 def test_a_wonder3d_set_is_read_into_our_rig_and_frame(tmp_path, options):
     write_as_wonder3d(tmp_path / "ab/abc", **options)
     [rendering], expected = (
-        read_render_set(tmp_path),
+        read_render_set(tmp_path)[0],
         cast_views(OBJECT, 96, camera=options.get("camera", "orthographic")),
     )
     assert (rendering.id, rendering.camera) == ("ab/abc", expected.camera)
@@ -63,7 +63,7 @@ def test_a_wonder3d_set_is_read_into_our_rig_and_frame(tmp_path, options):
 def test_our_own_set_is_read_as_it_is_beside_theirs_and_a_change_is_seen(tmp_path):
     write_as_wonder3d(tmp_path / "theirs")
     (views := cast_views(OBJECT, 96, camera="perspective")).write(tmp_path / "ours")
-    ours, theirs = read_render_set(tmp_path)
+    ours, theirs = read_render_set(tmp_path)[0]
     assert (ours.camera, ours.own_frames, theirs.own_frames) == ("perspective", False, True)
     assert np.array_equal(ours.views().pixels, views.pixels)
     before = stamp_render_set(tmp_path, file_stamp)
@@ -91,6 +91,8 @@ def test_swapped_poses_and_missing_views_are_refused(tmp_path):
     (folder / "000_left_RT.txt").write_bytes((folder / "000_right_RT.txt").read_bytes())
     with pytest.raises(ViewbenchError, match="the poses of left are not"):
         read_render_set(tmp_path)
+    write_as_wonder3d(folder := tmp_path / "b")
+    assert list(read_render_set(tmp_path)[1]) == ["a"]
     (folder / "rgb_000_back.png").unlink()
     with pytest.raises(ViewbenchError, match=r"lacks rgb_000_back\.png"):
         read_render_set(tmp_path)

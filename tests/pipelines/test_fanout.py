@@ -1,4 +1,5 @@
 import os
+import subprocess
 import time
 from functools import partial
 from pathlib import Path
@@ -29,3 +30,12 @@ def test_a_fault_of_the_machine_is_not_blamed_on_the_item(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(OSError, match="file"):
         Workers(1).attempt({"a": Task(partial(write_text, tmp_path / "file/a", ""))}, "testing")
+
+
+def test_a_worker_that_takes_the_place_of_a_crashed_one_gets_its_gpu(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    note = 'echo $PPID > "$0/$CUDA_VISIBLE_DEVICES-$PPID"; sleep 0.1'
+    tasks = {str(n): Task(partial(subprocess.run, ["sh", "-c", note, tmp_path])) for n in range(30)}
+    assert list(Workers(4, gpu=True).attempt(tasks | {"1": Task(partial(os._exit, 1))}, "testing")) == ["1"]
+    last = sorted(tmp_path.iterdir(), key=lambda file: file.stat().st_mtime_ns)[-2:]
+    assert {file.name[0] for file in last} == {"3", "5"}

@@ -55,7 +55,7 @@ def test_renders_resume_and_grow_and_rejects_and_twins_are_listed(tmp_path):
     )
     set_params(workspace, {"machine.workers": 1, "objects.validation_share": 0})
     repro(workspace, "objects")
-    interrupt(workspace, ["render"], "work/render-*/[!.]*.zip", "kill")
+    interrupt(workspace, ["render"], "work/renders/[!.]*.zip", "kill")
     failed = stage(workspace, "render", ok=False)
     assert 1 < int(re.search(r"rendering (\d+) of 11", failed)[1]) < 11
     assert "1 of 11 objects were rejected" in failed
@@ -70,6 +70,12 @@ def test_renders_resume_and_grow_and_rejects_and_twins_are_listed(tmp_path):
     ]
     assert PackedViews.read(workspace / "outputs/image_to_3d/train").ids == [str(index) for index in range(10)]
     assert {file.suffix for file in visible_files(workspace / "outputs/renders")} == {".zip", ".json", ".csv"}
+
+    before = tree_digest(workspace / "outputs/renders")
+    for old, new, count in ((objects, tmp_path, 12), (tmp_path, objects, 13)):  # a trial with fewer objects, and back
+        (old / "0.glb").rename(new / "0.glb")
+        assert f"rendering 1 of {count}" in stage(workspace, "objects") + stage(workspace, "render")
+    assert tree_digest(workspace / "outputs/renders") == before
 
 
 def test_two_ranks_match_one_also_after_sigterm(workspace):
@@ -120,6 +126,7 @@ def test_a_latent_model_trains_on_read_only_renders_without_meshes(finished, tmp
         patch.chdir(finished)
         for each in read_index(finished / "outputs/renders")[1]:
             each.views().write(tmp_path / "renders" / each.id)
+    (tmp_path / "renders" / each.id / "rgb_000_left.png").write_text("cut short")
     before = tree_digest(tmp_path / "renders"), sorted((tmp_path / "renders").rglob("*"))
     base = str(plain.write_checkpoint(tmp_path / "base", plain.make_unet(), plain.make_vae(), plain.make_encoder()))
     run("viewbench", "init", workspace := tmp_path / "w", "--preset", "smoke", "--renders", tmp_path / "renders")
@@ -132,7 +139,9 @@ def test_a_latent_model_trains_on_read_only_renders_without_meshes(finished, tmp
         "stages.multiview.steps": 3,
     }
     set_params(workspace, {f"multiview.{key}": value for key, value in changes.items()})
+    set_params(workspace, {"render.rejects.share": 0.1})
     repro(workspace, "train_multiview")
+    assert [row["id"] for row in rows_of(workspace / "outputs/renders/rejects.csv")] == [each.id]
     model, start = (
         load_model(workspace / "outputs/models/0/multiview"),
         load_file(f"{base}/unet/diffusion_pytorch_model.safetensors"),
@@ -174,6 +183,10 @@ def test_dvc_takes_over_a_jobs_result_unless_its_settings_have_changed(workspace
     set_params(workspace, {"splatting.starts.sgs.stop": 0.5})
     stage(workspace, *words, *outs)
     made = tree_digest(folder)
+    fingerprint = (file := workspace / "outputs/fingerprints/splat_start").read_text()
+    file.write_text(fingerprint.replace('"numpy": "', '"numpy": "0.'))  # as it was before an upgrade
+    assert "has changed since it was submitted" in stage(workspace, *words, *outs, ok=False)
+    file.write_text(fingerprint)
     set_params(workspace, {"splatting.starts.sgs.stop": 0.2})
     assert "has run already" not in stage(workspace, *words)
     set_params(workspace, {"splatting.starts.sgs.stop": 0.5})
