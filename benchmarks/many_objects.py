@@ -8,7 +8,6 @@ rendering's. All else is the real pipeline. The duplicate check is off, since th
 
 import re
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -32,15 +31,9 @@ def add(first, last):
         (objects / f"{index:06d}.stl").write_bytes(data)
 
 
-def repro(label):
-    start, done = (
-        time.perf_counter(),
-        subprocess.run(["dvc", "repro", "pack"], cwd=workspace, capture_output=True, text=True),
-    )
-    assert done.returncode == 0, done.stderr
-    print(
-        f"{label}: {time.perf_counter() - start:.0f} s;", *re.findall(r"rendering \d+ of \d+", done.stderr), flush=True
-    )
+def repro(label, target="pack"):
+    start, said = time.perf_counter(), run("dvc", "repro", target, cwd=workspace).stderr
+    print(f"{label}: {time.perf_counter() - start:.0f} s;", *re.findall(r"rendering \d+ of \d+", said), flush=True)
 
 
 add(0, count)
@@ -55,7 +48,7 @@ with (code / "datasets/blender/objects.py").open("a") as file:
 repro("first run")
 repro("nothing to do")
 add(count, count + 10)
-repro("ten more")
+repro("rendering ten more", "render")
 files = {
     name: sum(p.is_file() for p in (workspace / name).rglob("*"))
     for name in ("outputs/renders", "outputs/image_to_3d/train", "outputs")

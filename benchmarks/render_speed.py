@@ -28,6 +28,7 @@ def at_defaults(path, out):
     from viewbench.datasets.blender import worker
 
     worker._set_up_passes()
+    worker._trace_only_near = lambda *_: None  # BlenderProc traces the whole picture
     from blenderproc.python.utility.DefaultConfig import DefaultConfig
 
     worker.renderer.set_denoiser(DefaultConfig.denoiser)

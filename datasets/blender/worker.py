@@ -24,6 +24,7 @@ from viewbench.datasets.blender.importing import TO_BLENDER, load_object  # noqa
 from viewbench.datasets.blender.materials import any_glass, any_see_through  # noqa: E402
 
 FAR, GLASS_BOUNCES = 1000.0, 16
+FILTER_REACH = 4  # pixels
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,19 @@ def _aim(cameras: list[Camera]) -> None:
         camera_api.add_camera_pose(TO_BLENDER @ camera.camera_to_world @ FLIP_YZ)
 
 
+def _trace_only_near(surface: Trimesh, cameras: list[Camera]) -> None:
+    """Leave out the margin that is empty in every view. Cycles would trace each of its pixels' samples."""
+    render, size = bpy.context.scene.render, np.array([cameras[0].width, cameras[0].height])
+    low, high = np.ones(2), np.zeros(2)
+    for pixels, depths in (camera.project(surface.vertices) for camera in cameras):
+        whole = depths.min() <= 0  # it reaches behind the camera
+        low = np.minimum(low, 0 if whole else np.floor(pixels.min(0) - FILTER_REACH) / size)
+        high = np.maximum(high, 1 if whole else np.ceil(pixels.max(0) + FILTER_REACH) / size)
+    render.use_border, render.use_crop_to_border = True, False
+    render.border_min_x, render.border_max_y = low[0], 1 - low[1]
+    render.border_max_x, render.border_min_y = high[0], 1 - high[1]
+
+
 def _render_opaque() -> Any:
     bpy.context.view_layer.material_override = bpy.data.materials.new("opaque")
     try:
@@ -101,6 +115,7 @@ def shoot(
     renderer.set_light_bounces(glossy_bounces=bounces, transmission_bounces=bounces, max_bounces=max(3, bounces))
     renderer.set_cpu_threads(threads)
     _aim(cameras)
+    _trace_only_near(surface, cameras)
     colours = np.array((passes := renderer.render(verbose=True))["colors"])
     if any_see_through():
         passes = _render_opaque()

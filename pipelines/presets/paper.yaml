@@ -3,7 +3,7 @@ preset: paper
 compute: {accelerator: cuda, threads: 32}
 machine: {checkpoint_seconds: 900}
 objects: {objaverse: {categories: [all]}, test_share: 0.001, validation_share: 0.001}
-render: {resolution: 512, samples: 64, cameras: [orthographic, perspective], random_rotation: true}
+render: {resolution: 512, samples: 16, cameras: [orthographic, perspective], random_rotation: true}
 multiview:
   model:
     resolution: 256
