@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -128,11 +128,11 @@ def file_stamp(path: Path) -> str:
     return f"{status.st_size}-{status.st_mtime_ns}"
 
 
-def tree_digest(path: Path, of_file: Callable[[Path], str] = file_digest) -> str:
+def tree_digest(path: Path) -> str:
     """The hash of a file, or of the names and contents of the files under a folder."""
     if path.is_file():
-        return of_file(path)
-    return digest([(file.relative_to(path).as_posix(), of_file(file)) for file in visible_files(path)])
+        return file_digest(path)
+    return digest([(file.relative_to(path).as_posix(), file_digest(file)) for file in visible_files(path)])
 
 
 def visible_files(folder: Path) -> list[Path]:

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from viewbench.core.errors import ViewbenchError, reading, some
-from viewbench.core.hub import weight_file
+from viewbench.core.hub import locate, weight_file
 
 
 def read_weights(folder: Path) -> dict[str, Tensor]:
@@ -42,3 +42,11 @@ def load_image_encoder(folder: Path) -> Any:
 
     disable_progress_bar()
     return _load(CLIPVisionModelWithProjection, folder, "a CLIP image encoder")
+
+
+def load_frozen_parts(vae: str | None, image_encoder: str | None) -> tuple[Any, Any]:
+    """Each from a folder or a Hugging Face id, or None."""
+    return (
+        None if vae is None else load_vae(locate(vae, "vae")),
+        None if image_encoder is None else load_image_encoder(locate(image_encoder, "image_encoder")),
+    )

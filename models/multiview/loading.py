@@ -15,7 +15,7 @@ from viewbench.models.diffusion import Diffusion
 from viewbench.models.multiview.labels import label_width
 from viewbench.models.multiview.model import FORMAT, MultiViewModel, describe, make_codec
 from viewbench.models.multiview.unet import MultiViewUNet
-from viewbench.models.pretrained import load_image_encoder, load_vae, read_weights
+from viewbench.models.pretrained import load_frozen_parts, read_weights
 from viewbench.models.settings import STABLE_DIFFUSION, MultiViewSettings, Pretrained
 
 # Options of the released network that we do not build, with the values that its checkpoints have.
@@ -28,13 +28,6 @@ FIXED = {
     "class_embeddings_concat": False,
 }
 NEW_IN_WONDER3D = ("class_embedding.", "image_token.")
-
-
-def _frozen_parts(vae: str | None, image_encoder: str | None) -> tuple[Any, Any]:
-    return (
-        None if vae is None else load_vae(locate(vae, "vae")),
-        None if image_encoder is None else load_image_encoder(locate(image_encoder, "image_encoder")),
-    )
 
 
 def check_parts(settings: MultiViewSettings, vae: Any, encoder: Any) -> None:
@@ -117,7 +110,9 @@ def load_model(source: str | Path, base: str | None = None) -> MultiViewModel:
     values, weights = required_settings(folder), _unet_weights(folder)
     if (record := _own_record(folder)) is not None:
         index = read_json(folder.parent / "model_index.json")
-        vae, encoder = _frozen_parts(*(str(source) if index[part][0] else None for part in ("vae", "image_encoder")))
+        vae, encoder = load_frozen_parts(
+            *(str(source) if index[part][0] else None for part in ("vae", "image_encoder"))
+        )
         with reading(folder / "config.json", "a UNet's configuration"):
             config = read_json(folder / "config.json")
             unet = MultiViewUNet(
@@ -126,7 +121,7 @@ def load_model(source: str | Path, base: str | None = None) -> MultiViewModel:
         scheduler = Diffusion(MultiViewSettings.parse(values, str(source)).diffusion).scheduler
         model = MultiViewModel(unet, scheduler, vae, encoder, record)
     elif "legacy_views" in values:
-        vae, encoder = _frozen_parts(base or str(source), base or str(source))
+        vae, encoder = load_frozen_parts(base or str(source), base or str(source))
         values |= {
             "resolution": VaeCodec(vae).stride * read_json(folder / "config.json").get("sample_size", 32),
             "fill": 192 / 256,
@@ -151,7 +146,7 @@ def check_start(settings: MultiViewSettings, source: str) -> Path:
 
 def new_model(settings: MultiViewSettings, pretrained: Pretrained, multiview_attention: bool = True) -> MultiViewModel:
     """What training starts from. Weights that are not pretrained come from torch's global random stream."""
-    vae, encoder = _frozen_parts(pretrained.vae, pretrained.image_encoder)
+    vae, encoder = load_frozen_parts(pretrained.vae, pretrained.image_encoder)
     if pretrained.unet is None:
         return _assemble(settings, vae, encoder, multiview_attention=multiview_attention)
     weights = _unet_weights(folder := check_start(settings, pretrained.unet))

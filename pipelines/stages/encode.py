@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from viewbench.core.files import atomic_folder, write_record
-from viewbench.core.hub import locate
 from viewbench.datasets.packed import PackedViews
 from viewbench.datasets.renderings import INDEX
 from viewbench.pipelines import layout
@@ -15,11 +14,10 @@ from viewbench.trainers.fit_settings import TrainingPictures
 
 
 @cache
-def _encoders(vae: str, image_encoder: str | None, device: Any) -> tuple[Any, Any]:
-    from viewbench.models.pretrained import load_image_encoder, load_vae
+def _encoders(vae: str, image_encoder: str | None, device: Any) -> list[Any]:
+    from viewbench.models.pretrained import load_frozen_parts
 
-    encoder = None if image_encoder is None else load_image_encoder(locate(image_encoder, "image_encoder")).to(device)
-    return load_vae(locate(vae, "vae")).to(device), encoder
+    return [None if part is None else part.to(device) for part in load_frozen_parts(vae, image_encoder)]
 
 
 def _encode(
@@ -34,7 +32,8 @@ def _encode(
     from viewbench.trainers.multiview.pictures import encode_part
 
     with (run := Run(accelerator=accelerator)).reproducibly():
-        encode_part(PackedViews.read(layout.PACKED), rows, mirror_far, pictures, *_encoders(*sources, run.device), out)
+        vae, encoder = _encoders(*sources, run.device)
+        encode_part(PackedViews.read(layout.PACKED), rows, mirror_far, pictures, vae, encoder, out)
 
 
 def encode(stage: Stage) -> None:
