@@ -42,7 +42,7 @@ objects:  # from one of folder, objaverse and renders; with none, they are gener
   duplicate_distance: 0.002  # in box diagonals: an object this near a held-out one's shape is dropped; 0 is off
 
 render:
-  resolution: 64
+  resolution: 128  # the enhancer learns to draw this size from half of it
   samples: 16  # paths traced for each pixel
   device: cpu  # or gpu
   cameras: [orthographic]  # and perspective; training objects are rendered with each, and the others with the first

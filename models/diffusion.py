@@ -1,4 +1,4 @@
-"""The diffusion core that every diffusion method shares: schedule, loss, guidance and sampling."""
+"""The diffusion core that every diffusion method shares: schedule, loss, guidance, sampling and inversion."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -69,14 +69,39 @@ class Diffusion:
             errors = errors * snr.clamp(max=self.settings.min_snr) / gain
         return errors.mean()
 
+    def timesteps(self, sampling: SamplingSettings, share: float = 1.0) -> Tensor:
+        """The last `share` of the sampling steps, and at least one, from the noisiest down."""
+        self.scheduler.set_timesteps(sampling.steps)
+        steps: Tensor = self.scheduler.timesteps.clamp(max=TIMESTEPS - 1)
+        return steps[-max(1, round(share * sampling.steps)) :]
+
+    @torch.no_grad()
+    def invert(self, denoise: Denoiser, clean: Tensor, sampling: SamplingSettings, share: float) -> Tensor:
+        """DDIM inversion: the noisy latents from which `sample`, for that share and unguided, leads back to `clean`."""
+        latents, before = clean, float(self.scheduler.final_alpha_cumprod)
+        for timestep in self.timesteps(sampling, share).flip(0):
+            signal = float(self.scheduler.alphas_cumprod[timestep])
+            prediction = denoise(latents, timestep, True)
+            noise = {
+                "epsilon": prediction,
+                "sample": (latents - signal**0.5 * prediction) / (1 - signal) ** 0.5,
+                "v_prediction": signal**0.5 * prediction + (1 - signal) ** 0.5 * latents,
+            }[self.settings.prediction]
+            estimate = (latents - (1 - before) ** 0.5 * noise) / before**0.5
+            latents, before = signal**0.5 * estimate + (1 - signal) ** 0.5 * noise, signal
+        return latents
+
     @torch.no_grad()
     def sample(
-        self, denoise: Denoiser, noise: Tensor, sampling: SamplingSettings, generator: torch.Generator
+        self,
+        denoise: Denoiser,
+        latents: Tensor,
+        sampling: SamplingSettings,
+        generator: torch.Generator,
+        share: float = 1.0,
     ) -> Tensor:
-        """DDIM with classifier-free guidance."""
-        self.scheduler.set_timesteps(sampling.steps)
-        latents = noise
-        for timestep in self.scheduler.timesteps.clamp(max=TIMESTEPS - 1):
+        """DDIM with classifier-free guidance, from pure noise, or from latents with `share` of the steps to go."""
+        for timestep in self.timesteps(sampling, share):
             prediction = denoise(latents, timestep, True)
             if sampling.guidance != 1:
                 prediction = torch.lerp(denoise(latents, timestep, False), prediction, sampling.guidance)

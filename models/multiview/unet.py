@@ -1,72 +1,21 @@
 """A diffusers UNet whose attention spans the six views, and then the two domains.
 
-Tensors are laid out object x domain x view x ..., so the pictures that attend to each other are found by reshaping.
 Weights have the names that they have in Stable Diffusion and in Wonder3D's checkpoints.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
 from diffusers import ModelMixin as ModelMixin  # `from_pretrained` of a pipeline looks for this name here
-from diffusers import Transformer2DModel, UNet2DConditionModel
+from diffusers import UNet2DConditionModel
 from diffusers.configuration_utils import register_to_config
-from diffusers.models.attention_processor import Attention
 from torch import Tensor, nn
 
-from viewbench.datasets.sixview import DOMAINS
 from viewbench.geometry.cameras import VIEWS
+from viewbench.models.multiview.attention import MultiViewBlock, Place, take_over_blocks
 
 TOKEN_GRID = 4
-Place = Literal["mid", "last"]  # of cross-domain attention: after the self-attention, or at the block's end
-
-
-class MultiViewBlock(nn.Module):
-    """Takes over the layers of a diffusers transformer block."""
-
-    def __init__(self, block: Any, views: int) -> None:
-        super().__init__()
-        self.views = views  # that attend to each other
-        self.norm1, self.attn1 = block.norm1, block.attn1
-        self.norm2, self.attn2 = block.norm2, block.attn2
-        self.norm3, self.ff = block.norm3, block.ff
-
-    def add_cross_domain_attention(self, place: Place) -> None:
-        width, heads = self.attn1.query_dim, self.attn1.heads
-        attention = Attention(width, heads=heads, dim_head=width // heads)
-        for parameter in attention.to_out.parameters():  # the bias too, or the model would change at once
-            nn.init.zeros_(parameter)
-        self.add_module(f"norm_joint_{place}", nn.LayerNorm(width))
-        self.add_module(f"attn_joint_{place}", attention)
-
-    def _across_domains(self, x: Tensor, place: Place) -> Tensor:
-        if not hasattr(self, f"attn_joint_{place}"):
-            return x
-        norm, attention = getattr(self, f"norm_joint_{place}"), getattr(self, f"attn_joint_{place}")
-        pairs = norm(x).reshape(-1, len(DOMAINS), len(VIEWS), *x.shape[1:]).transpose(1, 2)
-        mixed: Tensor = attention(pairs.reshape(-1, len(DOMAINS) * x.shape[1], x.shape[2]))
-        return x + mixed.reshape(pairs.shape).transpose(1, 2).reshape_as(x)
-
-    def forward(
-        self,
-        x: Tensor,
-        attention_mask: None,
-        encoder_hidden_states: Tensor,
-        encoder_attention_mask: None,
-        timestep: object,
-        cross_attention_kwargs: Mapping[str, bool],
-        class_labels: object,
-    ) -> Tensor:
-        """diffusers passes these both by name and, under gradient checkpointing, by position."""
-        joint = cross_attention_kwargs["joint"]
-        # One sequence of all the views' tokens, in place of a copy of the keys and values for each view.
-        x = x + self.attn1(self.norm1(x).reshape(-1, self.views * x.shape[1], x.shape[2])).reshape_as(x)
-        x = self._across_domains(x, "mid") if joint else x
-        # With one image token every attention weight is 1, so queries and keys have no effect.
-        x = x + self.attn2.to_out[0](self.attn2.to_v(encoder_hidden_states))
-        x = x + self.ff(self.norm3(x))
-        return self._across_domains(x, "last") if joint else x
 
 
 class MultiViewUNet(UNet2DConditionModel):
@@ -105,11 +54,7 @@ class MultiViewUNet(UNet2DConditionModel):
         )
         self.arguments = {name: value for name, value in own.items() if name[0] != "_"}
         self.image_token = token
-        views = len(VIEWS) if multiview_attention else 1
-        for module in list(self.modules()):
-            if isinstance(module, Transformer2DModel):
-                module.transformer_blocks = nn.ModuleList(MultiViewBlock(b, views) for b in module.transformer_blocks)
-        for block in self.blocks:
+        for block in take_over_blocks(self, len(VIEWS), len(VIEWS) if multiview_attention else 1):
             for place in cross_domain:
                 block.add_cross_domain_attention(place)
 
