@@ -137,6 +137,22 @@ stages:
       - outputs/image_to_3d/predictions/_ablations/${item.name}/${item.seed}
       - outputs/runs/sample_ablation@${item.name}-${item.seed}.json
 
+  train_enhancer:
+    foreach: ${seeds}
+    do:
+      cmd: viewbench stage train_enhancer ${item}
+      deps: [outputs/fingerprints/train_enhancer, outputs/split]
+      params:
+        - compute
+        - enhancer.model
+        - enhancer.pretrained
+        - enhancer.degradation
+        - enhancer.training
+        - enhancer.schedule
+      outs:
+        - outputs/models/${item}/enhancer
+        - outputs/runs/train_enhancer@${item}.json
+
   mesh:
     foreach: ${seeds}
     do:
@@ -144,7 +160,9 @@ stages:
       deps:
         - outputs/fingerprints/mesh
         - outputs/image_to_3d/predictions/wonder3d/${item}/views
-      params: [compute.accelerator, fusion]
+        - outputs/image_to_3d/truth
+        - outputs/models/${item}/enhancer
+      params: [compute.accelerator, mesher, cascade, fusion, enhancer.sampling]
       outs:
         - outputs/image_to_3d/predictions/wonder3d/${item}/meshes
         - outputs/runs/mesh@${item}.json
@@ -202,6 +220,25 @@ stages:
     outs: [outputs/image_to_3d/scores, outputs/runs/score_image_to_3d.json]
     metrics:
       - reports/image_to_3d/metrics.json: {cache: false}
+
+  compare_meshers:
+    cmd: viewbench stage compare_meshers
+    deps:
+      - outputs/fingerprints/compare_meshers
+      - outputs/objects
+      - outputs/split
+      - outputs/models/${seeds[0]}/cross_domain
+      - outputs/models/${seeds[0]}/enhancer
+    params: [seeds, compute.accelerator, meshers, cascade, fusion, enhancer.sampling, multiview.sampling]
+    outs:
+      - outputs/meshers/predictions
+      - outputs/runs/compare_meshers.json
+
+  score_meshers:
+    cmd: viewbench stage score_meshers
+    deps: [outputs/fingerprints/score_meshers, outputs/split, outputs/meshers/predictions]
+    params: [preset, seeds, scoring]
+    outs: [outputs/meshers/scores, outputs/runs/score_meshers.json]
 
   # ---- Splatting ----
 
@@ -283,7 +320,12 @@ stages:
 
   report:
     cmd: viewbench stage report
-    deps: [outputs/fingerprints/report, outputs/image_to_3d/scores, outputs/splatting/scores, outputs/runs]
+    deps:
+      - outputs/fingerprints/report
+      - outputs/image_to_3d/scores
+      - outputs/meshers/scores
+      - outputs/splatting/scores
+      - outputs/runs
     params: [report, tracking]
 
 plots:

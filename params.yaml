@@ -126,7 +126,85 @@ multiview:
   # Any of no-multiview-attention, no-cross-domain-attention, no-staging, extra-channels and sequential
   ablations: []
 
-fusion:  # NeuS: six views to a mesh
+enhancer:  # redraws colour and normal views at twice their size, for the cascade's refinement
+  model:
+    views: [front, front_right, right, back, left, front_left]  # in two rows; any others are enlarged bicubically
+    tile: 64  # it trains and runs on squares of so many pixels
+    detail_gain: 4.0  # diffuse what the control picture lacks, times this; null diffuses the picture
+    fold: 4  # this and the sizes below are for a network that is not pretrained, and mean what multiview's do
+    widths: [48, 48]
+    attention: [false, true]
+    layers: 1
+    heads: 2
+    norm_groups: 8
+    token_width: 32
+    diffusion: {schedule: cosine, snr_scale: 1.0, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
+  pretrained:  # folders or Hugging Face ids. With them the ControlNet alone trains; without, all of it
+    stable_diffusion: null  # 1.5: its UNet, VAE, text encoder and tokenizer
+    ip_adapter: null  # with models/ip-adapter_sd15.safetensors and models/image_encoder
+  degradation:  # how a true picture becomes the control: these rounds, and then halving and enlarging
+    sharp_share: 0.15  # left as they are
+    rounds:  # each with its chance, and bounds of the blur in pixels, of the scale, and of the JPEG quality
+      - {chance: 0.5, blur: [0.0, 0.8], scale: [0.8, 1.0], jpeg: null}
+  training:  # as multiview.training
+    devices: 1
+    nodes: 1
+    strategy: auto
+    precision: 32-true
+    compile: false
+    gradient_checkpointing: false
+    optimiser: muon
+    warmup_steps: 30
+    betas: [0.9, 0.99]
+    weight_decay: 0.01
+    label_rate_factor: 1.0
+    clip_norm: 1.0
+    ema_decay: 0.98
+    condition_dropout: 0.05  # the chance of hiding the prompt and the input picture
+  schedule: {steps: 800, batch: 4, accumulate: 1, learning_rate: 0.004, final_rate_share: 0.02}  # batch counts tiles
+  sampling:  # DDIM
+    steps: 2
+    guidance: 1.0
+    eta: 0.0
+    strength: 1.0  # the share of the steps that enlarging takes, from the noised views
+    inversion: 0.5  # the share that a round of refinement inverts, and takes again
+    control: 1.0  # scales the ControlNet's outputs
+
+mesher: cascade  # or neus, with the settings in fusion
+
+cascade:  # Wonder3D++: six views to a textured mesh
+  start: hull  # or poisson, through the depths of the front and back normals; or sphere
+  grid: 128  # points a side, for the first mesh
+  phases:  # edges are lengths, where the picture is 1.35 wide; rates are a vertex's step, in edges. Both go from first to last
+    - {resolution: 128, steps: 80, edges: [0.03, 0.02], rates: [0.3, 0.15]}
+    - {resolution: 256, steps: 40, edges: [0.016, 0.013], rates: [0.15, 0.04]}
+  weights:
+    normal: 1.0
+    mask: 1.0
+    geometry: 0.1
+    laplacian: 0.05
+  view_weights: [1.0, 1.0, 1.0, 1.0, 1.0, 1.0]  # front, front_right, right, back, left, front_left
+  geometry_aware: true  # trust a normal by how squarely it faces its camera
+  max_cosine: -0.1  # one that faces it less than this is left out
+  keep: 0.99  # the share of pixels, those with the smallest errors, that the normal loss keeps
+  align_views: true  # find views that are drawn off centre
+  texture_size: 512
+  refinement:
+    rounds: 1  # 0 leaves the enhancer out
+    feedback: true  # start from renders of the mesh, as the paper does; false starts from the views, as its code does
+    fit: {resolution: 256, steps: 15, edges: [0.011, 0.011], rates: [0.05, 0.02]}
+
+meshers:  # the comparison of the hull, NeuS and the cascade's steps, and of the enhancer with bicubic enlarging
+  objects: 4  # test objects, by lot; null is all, and 0 none
+  resolution: 128  # of the true views
+  views: ["true", corrupted, generated]
+  corruption:
+    normal_degrees: 10.0  # on average
+    noise_pixels: 0.0  # over which the noise is smooth; 0 draws each pixel's by itself
+    shift_pixels: 3  # of one view
+  ablations: [no-geometry-weight, no-outlier-dropping]  # and no-alignment, poisson-start
+
+fusion:  # NeuS: six views to a mesh with vertex colours
   steps: 150
   rays: 512  # for each step
   coarse_samples: 32  # on each ray, to find the surface

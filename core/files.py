@@ -173,3 +173,12 @@ def refuse_to_overwrite(path: Path, overwrite: bool) -> None:
     """Raise unless `path` is absent, an empty folder, or given up by the user."""
     if not overwrite and path.exists() and (path.is_file() or any(path.iterdir())):
         raise ViewbenchError(f"{path}: exists already; choose another place, or pass --overwrite")
+
+
+def claim_folder(out: Path, kind: str, record: Mapping[str, object]) -> None:
+    """Take a new folder for a job that can be resumed, or one whose `<kind>.json` records the same job."""
+    if (file := out / f"{kind}.json").exists() and digest(read_record(file, kind)) == digest(record):
+        return
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise ViewbenchError(f"{out}: holds something else than this {kind}; choose a new folder")
+    write_record(file, kind, record)

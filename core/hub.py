@@ -1,7 +1,7 @@
 """Pretrained models, by their id on the Hugging Face Hub or as a folder."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -36,10 +36,38 @@ def _snapshot(repository: str, revision: str | None, part: str) -> Path:
     for prefix in (f"{part}/", ""):
         files = [try_to_load_from_cache(repository, prefix + name, revision=revision) for name in WEIGHT_FILES]
         if found := next((file for file in files if isinstance(file, str)), None):
-            return Path(found).parents[bool(prefix)]
+            return Path(found).parents[prefix.count("/")]
     names = _needed(HfApi().list_repo_files(repository, revision=revision), part)
     paths = [Path(hf_hub_download(repository, name, revision=revision)) for name in names]  # the weights come last
     return paths[0].parents[names[0].count("/")]
+
+
+def _file_snapshot(repository: str, revision: str | None, name: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(repository, name, revision=revision)
+    file = cached if isinstance(cached, str) else hf_hub_download(repository, name, revision=revision)
+    return Path(file).parents[name.count("/")]
+
+
+def _root(source: str, fetch: Callable[[str, str | None, str], Path], wanted: str) -> Path:
+    if (root := Path(source).expanduser()).is_dir():
+        return root
+    if not (name := _HUB_ID.fullmatch(source)):
+        raise ViewbenchError(f"{source}: is neither a folder nor a Hugging Face id, owner/name")
+    try:
+        return fetch(name["repository"], name["revision"], wanted)
+    except Exception as error:
+        raise ViewbenchError(
+            f"{source}: is no folder, is not in the cache, and cannot be downloaded from Hugging Face "
+            f"({type(error).__name__}); for a machine without internet, see `viewbench download`"
+        ) from error
+
+
+def locate_file(source: str, name: str) -> Path:
+    if not (file := _root(source, _file_snapshot, name) / name).is_file():
+        raise ViewbenchError(f"{source}: holds no {name}")
+    return file
 
 
 def locate(source: str, part: str) -> Path:
@@ -47,16 +75,7 @@ def locate(source: str, part: str) -> Path:
 
     It may be a whole diffusers pipeline, or that part alone.
     """
-    if not (root := Path(source).expanduser()).is_dir():
-        if not (name := _HUB_ID.fullmatch(source)):
-            raise ViewbenchError(f"{source}: is neither a folder nor a Hugging Face id, owner/name")
-        try:
-            root = _snapshot(name["repository"], name["revision"], part)
-        except Exception as error:
-            raise ViewbenchError(
-                f"{source}: is no folder, is not in the cache, and cannot be downloaded from Hugging Face "
-                f"({type(error).__name__}); for a machine without internet, see `viewbench download`"
-            ) from error
+    root = _root(source, _snapshot, part)
     folder = root / part if (root / part).is_dir() else root
     if not (folder / "config.json").is_file():
         raise ViewbenchError(f"{source}: holds no {part}: it has neither {part}/config.json nor config.json")

@@ -66,6 +66,9 @@ class ObjectEntry:
     licence: str | None = None  # Objaverse objects alone have these
     author: str | None = None
 
+    def file(self, objaverse: Path) -> Path:
+        return objaverse / self.path if self.licence else Path(self.path)
+
 
 @dataclass(frozen=True)
 class Manifest:

@@ -10,11 +10,11 @@ import numpy as np
 
 from viewbench.core.errors import ViewbenchError, reading, some
 from viewbench.core.files import digest, file_digest
-from viewbench.core.images import Array
 from viewbench.core.progress import progress
 from viewbench.core.seeds import unit_hash
 from viewbench.datasets.renderings import INDEX, MESH, Rendering, read_index
 from viewbench.datasets.sixview import DOMAINS, SixViews, recorded_camera, view_path
+from viewbench.datasets.view_checks import in_front_frame
 from viewbench.geometry.cameras import FLIP_YZ, ORTHO_WIDTH, RIG_DISTANCES, VIEWS, CameraType, six_view_rig
 
 INSPECTED = 24  # objects whose pictures are checked
@@ -80,20 +80,9 @@ def _described(rendering: Rendering) -> Rendering:
     return replace(rendering, camera=camera, zoom=zoom)
 
 
-def _evidence(views: SixViews) -> Array:
-    """For each view: how squarely the normals face the camera, and how far those on the outline point outwards."""
-    turns = np.array([camera.world_to_camera[:3, :3] for camera in views.cameras])
-    local, masks = np.einsum("vij,vyxj->vyxi", turns, views.normals), views.masks
-    inwards = np.stack(np.gradient(masks, axis=(2, 1)), -1)
-    facing = -(local[..., 2] * masks).sum((1, 2)) / (masks.sum((1, 2)) + 1e-9)
-    outwards = -(local[..., :2] * inwards * masks[..., None]).sum((1, 2)) / (np.abs(inwards).sum((1, 2)) + 1e-9)
-    return np.column_stack([facing, outwards])
-
-
 def _has_own_frames(root: Path, sample: list[SixViews]) -> bool:
     for own in (False, True):
-        facing, *outwards = np.mean([_evidence(v.from_own_frames() if own else v) for v in sample], 0).T
-        if facing.min() > 0.2 and np.mean(outwards, 1).min() > -0.02:
+        if in_front_frame([each.from_own_frames() if own else each for each in sample]):
             return own
     raise ViewbenchError(
         f"{root}: its normals are in neither the front camera's frame nor each view's own "

@@ -40,6 +40,13 @@ def recorded_camera(folder: Path) -> CameraType:
     return camera
 
 
+def _cut_out(rgb: Array, coverage: Array) -> Array:
+    """RGBA bytes that look like `rgb` over white."""
+    alpha = to_bytes(coverage)[..., None]
+    straight = 1 - (1 - rgb) / np.maximum(to_floats(alpha), 1 / 255)
+    return np.concatenate([to_bytes(straight), alpha], -1)
+
+
 @dataclass(frozen=True, eq=False)
 class SixViews:
     pixels: Array  # domain x view x size x size x RGBA, bytes
@@ -101,9 +108,12 @@ class SixViews:
         reference = np.maximum(maximum_filter(distance, size=(1, 3, 3)), least)
         # Where a bright normal meets a dark one inside the object, the ratio alone would open a crack.
         inside = ~maximum_filter(distance < least / 2, size=(1, 3, 3))
-        alpha = to_bytes(np.maximum(np.where(inside, 1, distance / reference), darkness))[..., None]
-        straight = 1 - (1 - rgb) / np.maximum(to_floats(alpha), 1 / 255)
-        return cls(np.concatenate([to_bytes(straight), alpha], -1), camera)
+        return cls(_cut_out(rgb, np.maximum(np.where(inside, 1, distance / reference), darkness)), camera)
+
+    def repainted(self, rgb: Array) -> "SixViews":
+        """With other pictures over white inside these masks. Where those are darker than a mask allows, it grows."""
+        rgb = np.where(self.pixels[..., 3:] > 0, np.clip(rgb, 0, 1), 1)
+        return SixViews(_cut_out(rgb, np.maximum(to_floats(self.pixels[..., 3]), (1 - rgb).max(-1))), self.camera)
 
     @classmethod
     def read(cls, folder: Path, camera: CameraType = "orthographic", suffix: str = ".png") -> Self:

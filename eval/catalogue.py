@@ -37,6 +37,7 @@ METRICS = {
     "fscore": Metric("F-score", "meshes", 3, 1),
     "normal_consistency": Metric("Normal consistency", "meshes", 3, 1),
     "volume_iou": Metric("Volume IoU", "meshes", 3, 1),
+    "watertight": Metric("Watertight", "meshes", 2, 1),
     "ause_rmse": Metric("AUSE-RMSE", "uncertainty", 4, -1),
     "ause_mae": Metric("AUSE-MAE", "uncertainty", 4, -1),
     "ause_rmse_normalised": Metric("Norm. AUSE-RMSE", "uncertainty", 3, -1),

@@ -45,10 +45,11 @@ class Result:
     preset: str
     method: str
     seed: int
-    stages: list[str]  # those that made the predictions
+    stages: list[str]  # those that made the predictions; "stage#part" for one of a stage's `parts`
     origin: str = ""  # a hash of what, besides its stages, tells this version of the method from another
     oracle: bool = False  # it has seen the truth, so it is shown and not ranked
     ablation_of: str = ""  # the method that it is compared with, in a table of its own
+    study: str = ""  # names the tables of a comparison that stands beside the benchmark's main one
     scores: list[Score] = field(default_factory=list)
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by item, then by name
     examples: list[Example] = field(default_factory=list)
@@ -78,6 +79,7 @@ class StageRun:
     seconds: float
     peak_bytes: int
     hardware: str
+    parts: dict[str, float] = field(default_factory=dict)  # seconds, where it makes several methods' predictions
 
     def write(self, path: Path) -> None:
         write_record(path, "stage-run", asdict(self))

@@ -10,6 +10,7 @@ from viewbench.core.images import Array
 
 AZIMUTHS = {"front": 0, "front_right": 45, "right": 90, "back": 180, "left": 270, "front_left": 315}
 VIEWS = tuple(AZIMUTHS)
+NEW_VIEWS = ((22.5, 30), (135, 15), (247.5, -20))  # azimuth and elevation
 CameraType = Literal["orthographic", "perspective"]
 ORTHO_WIDTH = 1.35
 SPANS = {"orthographic": ORTHO_WIDTH, "perspective": 32 / 35}  # of the picture; in perspective, at a depth of 1
@@ -110,3 +111,10 @@ def six_view_rig(resolution: int, camera: CameraType = "orthographic") -> list[C
     lens = intrinsics(focal, focal, centre, centre)
     poses = [look_at(orbit(azimuth, 0, RIG_DISTANCES[camera])) for azimuth in AZIMUTHS.values()]
     return [Camera(pose, lens, resolution, resolution, camera == "orthographic") for pose in poses]
+
+
+def new_view_rig(resolution: int) -> list[Camera]:
+    """Orthographic cameras between, above and below the six, from which meshes are judged."""
+    front = six_view_rig(resolution)[0]
+    poses = [look_at(orbit(*angles, RIG_DISTANCES["orthographic"])) for angles in NEW_VIEWS]
+    return [replace(front, world_to_camera=pose) for pose in poses]

@@ -24,6 +24,10 @@ class PixelCodec:
     def channels(self) -> int:
         return 3 * self.fold**2
 
+    @property
+    def stride(self) -> int:
+        return self.fold
+
     def encode(self, pictures: Tensor) -> Tensor:
         return F.pixel_unshuffle(F.pad(2 * pictures.movedim(-1, -3) - 2, (-self.margin,) * 4), self.fold)
 

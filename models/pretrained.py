@@ -1,5 +1,6 @@
 """Load frozen parts and plain weights. A file that lacks a tensor is an error: the libraries would make one up."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,19 @@ def load_image_encoder(folder: Path) -> Any:
 
     disable_progress_bar()
     return _load(CLIPVisionModelWithProjection, folder, "a CLIP image encoder")
+
+
+@torch.no_grad()
+def encode_prompts(prompts: Sequence[str], folder: Path, vocabulary: Path, merges: Path) -> Tensor:
+    """Prompt x token x width, by Stable Diffusion's text encoder."""
+    from transformers import CLIPTextModel, CLIPTokenizer
+
+    encoder = _load(CLIPTextModel, folder, "a CLIP text encoder")
+    with reading(vocabulary, "a CLIP tokenizer"):
+        tokenizer = CLIPTokenizer(str(vocabulary), str(merges))
+    ids = tokenizer([*prompts], padding="max_length", max_length=encoder.config.max_position_embeddings).input_ids
+    states: Tensor = encoder(torch.tensor(ids)).last_hidden_state
+    return states
 
 
 def load_frozen_parts(vae: str | None, image_encoder: str | None) -> tuple[Any, Any]:

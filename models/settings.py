@@ -49,9 +49,7 @@ class Pretrained(Settings):
         return self
 
 
-class MultiViewSettings(Settings):
-    resolution: int = Field(64, ge=8, multiple_of=8)
-    fill: Share | None = None
+class UNetSettings(Settings):
     fold: PositiveInt = 4
     widths: tuple[PositiveInt, ...] = Field((64, 64, 64), min_length=1)
     attention: tuple[bool, ...] = (False, True, True)
@@ -59,10 +57,23 @@ class MultiViewSettings(Settings):
     heads: PositiveInt = 4
     norm_groups: PositiveInt = 8
     token_width: PositiveInt = 64
+    diffusion: DiffusionSettings = DiffusionSettings()
+
+    @model_validator(mode="after")
+    def _shapes_fit(self) -> Self:
+        if len(self.attention) != len(self.widths):
+            raise ValueError("attention needs one true or false for each of the widths")
+        if any(width % self.heads or width % self.norm_groups for width in self.widths):
+            raise ValueError("each of the widths must be a multiple of heads and of norm_groups")
+        return self
+
+
+class MultiViewSettings(UNetSettings):
+    resolution: int = Field(64, ge=8, multiple_of=8)
+    fill: Share | None = None
     mirror_far_views: bool = True
     camera_switcher: bool = True
     legacy_views: bool = False
-    diffusion: DiffusionSettings = DiffusionSettings()
 
     @property
     def crop(self) -> int:
@@ -76,11 +87,3 @@ class MultiViewSettings(Settings):
         if not has_vae and (self.fill or 1) > 0.75:
             return "so a model without a VAE needs a fill of 0.75 or less"
         return None
-
-    @model_validator(mode="after")
-    def _shapes_fit(self) -> Self:
-        if len(self.attention) != len(self.widths):
-            raise ValueError("attention needs one true or false for each of the widths")
-        if any(width % self.heads or width % self.norm_groups for width in self.widths):
-            raise ValueError("each of the widths must be a multiple of heads and of norm_groups")
-        return self

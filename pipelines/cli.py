@@ -22,7 +22,21 @@ Protocol = Annotated[
 Up = Annotated[Literal["x", "y", "z", "-x", "-y", "-z"], Option(help="The axis of the meshes that points up.")]
 Camera = Annotated[Literal["orthographic", "perspective"], Option(help="The type of the six cameras.")]
 Processes = Annotated[int | None, Option(min=1, help="Worker processes; by default one a core.")]
+Method = Annotated[Literal["cascade", "neus"], Option(help="Wonder3D++'s cascade, or Wonder3D's NeuS fusion.")]
+MeshSteps = Annotated[
+    int | None, Option(min=1, help="The mesher's optimisation steps; by default 120, or 600 for NeuS.")
+]
+Enhancer = Annotated[
+    Path | None, Option(help="A trained enhancer, outputs/models/<seed>/enhancer, with which the cascade refines.")
+]
+DdimSteps = Annotated[int | None, Option(help="Of DDIM: 50, or 4 for a model that predicts the picture.")]
+Guidance = Annotated[float | None, Option(help="2, or 1 for a model that predicts the picture.")]
+Base = Annotated[str | None, Option(help="Has the VAE and image encoder, if a released checkpoint lacks them.")]
 Json = Annotated[bool, Option("--json", help="Print JSON alone, with each item's scores and hashes.")]
+
+
+def _given(**options: float | None) -> dict[str, float]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _print_version(asked: bool) -> None:
@@ -105,12 +119,12 @@ def evaluate(
         int | None,
         Option(min=0, max=256, help="The input's longer side, of 256; 0 is no crop. By default, the model's own."),
     ] = None,
-    steps: Annotated[int | None, Option(help="Of DDIM: 50, or 4 for a model that predicts the picture.")] = None,
-    guidance: Annotated[float | None, Option(help="2, or 1 for a model that predicts the picture.")] = None,
-    mesh_steps: Annotated[int, Option(min=1, help="Of NeuS fusion.")] = 600,
-    base: Annotated[
-        str | None, Option(help="Has the VAE and image encoder, if a released checkpoint lacks them.")
-    ] = None,
+    steps: DdimSteps = None,
+    guidance: Guidance = None,
+    method: Method = "cascade",
+    mesh_steps: MeshSteps = None,
+    enhancer: Enhancer = None,
+    base: Base = None,
     label: Annotated[str, Option(help="The method's name in the tables.")] = "checkpoint",
     protocol: Protocol = "viewbench",
     seed: Seed = 0,
@@ -120,8 +134,11 @@ def evaluate(
     """Score a multi-view checkpoint on test meshes, with no training. Run it again to finish an interrupted job."""
     from viewbench.pipelines.commands.evaluate import Evaluation, evaluate
 
-    sampling = {name: value for name, value in (("steps", steps), ("guidance", guidance)) if value is not None}
-    plan = Evaluation(checkpoint, base, label, up, camera, crop, sampling, mesh_steps, seed, accelerator)
+    sampling, meshing = (
+        _given(steps=steps, guidance=guidance),
+        (method, mesh_steps, str(enhancer) if enhancer else None),
+    )
+    plan = Evaluation(checkpoint, base, label, up, camera, crop, sampling, *meshing, seed, accelerator)
     evaluate(plan, meshes, rotations, protocol, out, workers)
 
 
@@ -152,17 +169,86 @@ def submit(
 def mesh(
     views: Annotated[Path, Argument(help="A six-view folder.")],
     out: Annotated[Path, Option(help="The .glb file to write.")],
-    method: Annotated[Literal["neus"], Option(help="How to fuse the views.")] = "neus",
-    steps: Annotated[int, Option(min=1, help="Optimisation steps.")] = 600,
+    method: Method = "cascade",
+    enhancer: Enhancer = None,
+    start: Annotated[Literal["hull", "poisson", "sphere"], Option(help="The cascade's first mesh.")] = "hull",
+    texture_size: Annotated[int, Option(min=64, max=8192, help="Pixels a side, for the cascade.")] = 1024,
+    steps: MeshSteps = None,
+    camera: Annotated[
+        Literal["orthographic", "perspective"], Option(help="The views' type, if they have no cameras.json.")
+    ] = "orthographic",
     seed: Seed = 0,
     threads: Threads = 2,
     accelerator: Accelerator = "cpu",
     overwrite: Overwrite = False,
 ) -> None:
-    """Fuse six colour and normal views into a coloured mesh."""
+    """Turn six colour and normal views into a textured mesh."""
     from viewbench.pipelines.commands.mesh import make_mesh
+    from viewbench.trainers.fusion.cascade.settings import CascadeSettings
+    from viewbench.trainers.fusion.mesher import Mesher
 
-    make_mesh(views, out, steps, seed, threads, accelerator, overwrite)
+    cascade = CascadeSettings(start=start, texture_size=texture_size)
+    mesher = Mesher(method, cascade, enhancer=enhancer, seed=seed, threads=threads, accelerator=accelerator)
+    make_mesh(views, out, mesher.with_steps(steps), camera, overwrite)
+
+
+@app.command("image-to-3d")
+def image_to_3d(
+    image: Annotated[Path, Argument(help="One object: a cut-out with transparency, or a photo.")],
+    model: Annotated[str, Option(help="A workspace's outputs/models/<seed>; or any checkpoint's folder or Hub id.")],
+    out: Annotated[Path, Option(help="Gets input.png, views/, mesh.glb and turntable.mp4.")],
+    camera: Annotated[
+        Literal["orthographic", "perspective"],
+        Option(help="Orthographic suits drawings, and perspective close photos."),
+    ] = "orthographic",
+    background: Annotated[
+        Literal["auto", "plain", "matting"],
+        Option(help="auto takes the transparency; or else removes a plain background; or else needs matting."),
+    ] = "auto",
+    enhancer: Annotated[Path | None, Option(help="By default, the one beside the model.")] = None,
+    refine: Annotated[bool, Option(help="Whether to use an enhancer.")] = True,
+    steps: DdimSteps = None,
+    guidance: Guidance = None,
+    base: Base = None,
+    seed: Seed = 0,
+    threads: Threads = 2,
+    accelerator: Accelerator = "cpu",
+    overwrite: Overwrite = False,
+) -> None:
+    """Make six views and a textured mesh from one picture."""
+    from viewbench.pipelines.commands.image_to_3d import image_to_3d
+    from viewbench.trainers.fusion.mesher import Mesher
+
+    mesher = Mesher(enhancer=enhancer, seed=seed, threads=threads, accelerator=accelerator)
+    sampling = _given(steps=steps, guidance=guidance)
+    image_to_3d(image, model, base, out, camera, background, sampling, mesher, refine, overwrite)
+
+
+@app.command("compare-meshers")
+def compare_meshers(
+    meshes: Annotated[Path, Argument(help="The test meshes, such as those of GSO.")],
+    out: Annotated[Path, Option(help="A new folder, for the truth, the meshes and reports/.")],
+    model: Annotated[str | None, Option(help="As for image-to-3d. It adds generated views, and its enhancer.")] = None,
+    enhancer: Enhancer = None,
+    views: Annotated[str | None, Option(help="With commas: true, corrupted, generated. By default all it can.")] = None,
+    ablations: Annotated[
+        str, Option(help="With commas: no-geometry-weight, no-outlier-dropping, no-alignment, poisson-start.")
+    ] = "no-geometry-weight,no-outlier-dropping",
+    resolution: Annotated[int, Option(help="Of the true views.")] = 256,
+    up: Up = "y",
+    seed: Seed = 0,
+    accelerator: Accelerator = "cpu",
+    workers: Processes = None,
+) -> None:
+    """Score the visual hull, NeuS fusion and each step of the cascade. Run it again to finish an interrupted job."""
+    from viewbench.pipelines.commands.compare_meshers import compare_meshers
+    from viewbench.pipelines.meshers.settings import Study
+    from viewbench.trainers.fusion.mesher import Mesher
+
+    lists = {"views": views or "true,corrupted" + ",generated" * bool(model), "ablations": ablations}
+    study = Study.parse({"resolution": resolution} | {k: v.replace(",", " ").split() for k, v in lists.items()}, "")
+    mesher = Mesher(enhancer=enhancer, seed=seed, accelerator=accelerator)
+    compare_meshers(meshes, up, model, study, mesher, out, workers)
 
 
 @app.command()
@@ -246,7 +332,9 @@ def score_mesh(
     ] = "x,y,z",
     scale: Annotated[float, Option(help="Multiplies the prediction into the truth's units.")] = 1,
     align: Annotated[bool, Option("--align", help="First fit a turn, a scale and a shift.")] = False,
-    metrics: Annotated[str | None, Option(help="With commas: chamfer, fscore, normal_consistency, volume_iou.")] = None,
+    metrics: Annotated[
+        str | None, Option(help="With commas: chamfer, fscore, normal_consistency, volume_iou, watertight.")
+    ] = None,
     protocol: Protocol = "viewbench",
     json: Json = False,
 ) -> None:

@@ -7,6 +7,7 @@ from viewbench.eval.benchmarks.common import ScoringSettings
 from viewbench.eval.images.scoring import NETWORKS
 from viewbench.eval.images.weights import WEIGHTS
 from viewbench.eval.protocols import image_rules
+from viewbench.models.enhancer.sources import locate_sources
 from viewbench.pipelines.params import Params
 
 
@@ -17,7 +18,8 @@ def fetch_metric_weights(scoring: ScoringSettings) -> None:
 
 
 def fetch_weights(params: Params) -> dict[str, Path]:
-    """Download those that are not in the cache. Returns the folder of each pretrained part of the model."""
+    """Download those that are not in the cache. Returns the folder of each pretrained part of the multi-view model."""
     folders = {part: locate(source, part) for part, source in params.multiview.pretrained if source is not None}
+    locate_sources(params.enhancer.pretrained)
     fetch_metric_weights(params.scoring)
     return folders

@@ -11,6 +11,7 @@ from viewbench.datasets.objects import find_objects
 from viewbench.datasets.render_sets import stamp_render_set
 from viewbench.datasets.scenes.formats import capture_digest
 from viewbench.eval.protocols import find
+from viewbench.models.enhancer.sources import locate_sources
 from viewbench.pipelines import layout
 from viewbench.pipelines.code_hash import closure
 from viewbench.pipelines.downloads import fetch_weights
@@ -55,7 +56,7 @@ def _objects(params: Params) -> list[object]:
 def _inputs(params: Params) -> dict[str, object]:
     """By stage: what it reads outside outputs/."""
     protocols = [find(name)[0] for name in (params.scoring.image_protocol, params.scoring.mesh_protocol)]
-    found: dict[str, object] = dict.fromkeys(("score_image_to_3d", "score_splatting"), protocols)
+    found: dict[str, object] = dict.fromkeys(("score_image_to_3d", "score_meshers", "score_splatting"), protocols)
     found["objects"] = _objects(params)
     found["render"] = digest(code_of("viewbench.datasets.blender.objects"))  # all that can change a picture
     weights = {part: file_digest(weight_file(folder)) for part, folder in fetch_weights(params).items()}
@@ -64,6 +65,8 @@ def _inputs(params: Params) -> dict[str, object]:
 
         check_start(params.multiview.model, start)
     found |= {"train_multiview": weights, "train_ablation": weights, "encode": weights | {"unet": None}}
+    enhancer = locate_sources(params.enhancer.pretrained)
+    found["train_enhancer"] = {part: file_digest(file) for part, file in enhancer.items()}
     for name, path in params.splatting.scenes.items():
         found[f"scene@{name}"] = path and capture_digest(Path(path).expanduser())
     for benchmark, methods in params.outside:

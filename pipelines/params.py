@@ -13,9 +13,20 @@ from viewbench.datasets.objects import ObjectSettings
 from viewbench.eval import protocols
 from viewbench.eval.benchmarks.common import ScoringSettings
 from viewbench.eval.meshes.alignment import Frame
+from viewbench.models.enhancer.settings import EnhancerSampling, EnhancerSettings, EnhancerSources
 from viewbench.models.settings import MultiViewSettings, Pretrained, SamplingSettings
+from viewbench.pipelines.meshers.settings import Study
 from viewbench.pipelines.sections import Compute, Label, Machine, Name, Outside, Photos, Report, Tracking
-from viewbench.trainers.fit_settings import MultiViewTraining, TrainingPictures, TrainingStages
+from viewbench.trainers.enhancer.settings import Degradation, EnhancerTraining
+from viewbench.trainers.fit_settings import (
+    FitSettings,
+    MultiViewTraining,
+    StageSettings,
+    TrainingPictures,
+    TrainingStages,
+)
+from viewbench.trainers.fusion.cascade.settings import CascadeSettings
+from viewbench.trainers.fusion.mesher import Method
 from viewbench.trainers.fusion.settings import NeusSettings
 from viewbench.trainers.multiview import ablations
 from viewbench.trainers.splats.settings import AnyMethod, SplatSettings, Start
@@ -29,6 +40,11 @@ BUILT_IN_METHODS = (
     "true views",
     "nearest photo",
 )
+
+
+def _check_batch(name: str, stage: StageSettings, training: FitSettings) -> None:
+    if stage.batch % (parts := training.devices * training.nodes * stage.accumulate):
+        raise ValueError(f"{name}.batch must be a multiple of devices x nodes x accumulate, {parts}")
 
 
 class MultiView(Settings):
@@ -59,8 +75,21 @@ class MultiView(Settings):
     @model_validator(mode="after")
     def _batches_divide(self) -> Self:
         for name, stage in self.stages:
-            if stage.batch % (parts := self.training.devices * self.training.nodes * stage.accumulate):
-                raise ValueError(f"stages.{name}.batch must be a multiple of devices x nodes x accumulate, {parts}")
+            _check_batch(f"stages.{name}", stage, self.training)
+        return self
+
+
+class Enhancer(Settings):
+    model: EnhancerSettings
+    pretrained: EnhancerSources
+    degradation: Degradation
+    training: EnhancerTraining
+    schedule: StageSettings
+    sampling: EnhancerSampling
+
+    @model_validator(mode="after")
+    def _batch_divides(self) -> Self:
+        _check_batch("schedule", self.schedule, self.training)
         return self
 
 
@@ -97,7 +126,11 @@ class Params(Settings):
     objects: ObjectSettings
     render: RenderSettings
     multiview: MultiView
+    enhancer: Enhancer
+    mesher: Method
+    cascade: CascadeSettings
     fusion: NeusSettings
+    meshers: Study
     splatting: Splatting
     outside: OutsideMethods
     scoring: ScoringSettings

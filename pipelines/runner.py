@@ -64,7 +64,7 @@ class _Recorder:
         )
         return StageRun(
             stage.name, stage.key, stage.code, stage.data, self.commit, stage.params, self.curve,
-            round(meter.seconds, 1), meter.peak_bytes, machine,
+            round(meter.seconds, 1), meter.peak_bytes, machine, stage.parts,
         )  # fmt: skip
 
 

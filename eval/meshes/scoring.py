@@ -16,13 +16,13 @@ from viewbench.eval import protocols
 from viewbench.eval.meshes import alignment, surfaces
 from viewbench.eval.meshes.alignment import Frame
 from viewbench.eval.meshes.frame_check import FrameCheck, check_frame, frame_note
-from viewbench.eval.meshes.volumes import Solid, grid_iou, sampled_iou
+from viewbench.eval.meshes.volumes import Solid, grid_iou, is_watertight, sampled_iou
 from viewbench.eval.protocols import MeshRules
 from viewbench.eval.scores import Scores, Source, choose, files_of, match
 from viewbench.geometry.mesh_files import MESH_SUFFIXES, read_mesh
 
 OF_SURFACES = ("chamfer", "fscore", "normal_consistency")
-MESH_METRICS = (*OF_SURFACES, "volume_iou")
+MESH_METRICS = (*OF_SURFACES, "volume_iou", "watertight")
 
 
 def _read(path: Path) -> tuple[Trimesh, str]:
@@ -62,17 +62,19 @@ class _Truth:
         return Solid(self.mesh)
 
     def score(
-        self, path: Path, frame: Frame, align: bool, names: list[str]
+        self, path: Path, frame: Frame, align: bool, names: list[str], check_frames: bool
     ) -> tuple[dict[str, Any], FrameCheck | None]:
         mesh, sha256 = _read(path)
         mesh.apply_transform(self.to_units @ frame.matrix)
         values: dict[str, Any] = {}
         remarks: dict[str, Any] = {"pred_sha256": sha256, "truth_sha256": self.sha256}
-        check = None if align else check_frame(mesh, self.mesh, frame)
-        if check is None:
+        if "watertight" in names:
+            values["watertight"] = float(is_watertight(mesh))
+        check = check_frame(mesh, self.mesh, frame) if check_frames and not align else None
+        if align:
             mesh.apply_transform(fit := alignment.align(mesh, self.mesh))
             remarks["transform"] = (np.linalg.inv(self.to_units) @ fit @ self.to_units @ frame.matrix).tolist()
-        elif check.note:
+        elif check and check.note:
             remarks["note"] = check.note
         if set(names) & set(OF_SURFACES):
             values |= surfaces.compare(self._points(mesh, "prediction", path), self.cloud, self.rules)
@@ -93,6 +95,7 @@ def score_mesh_methods(
     align: bool = False,
     metrics: Iterable[str] | str | None = None,
     protocol: str = protocols.DEFAULT,
+    check_frames: bool = True,
 ) -> dict[str, Scores]:
     """Score several methods against one truth. `frames` is by method; `align` applies to all of them."""
     label, rules = protocols.mesh_rules(protocol)
@@ -109,7 +112,7 @@ def score_mesh_methods(
     for item, path in progress(truths.items(), "scoring meshes"):
         reference = _Truth(path, rules)
         for method, scores in results.items():
-            values, check = reference.score(files[method][item], frames[method], align, names)
+            values, check = reference.score(files[method][item], frames[method], align, names, check_frames)
             scores.items.append({"id": item, **values})
             checks[method] |= {item: check} if check else {}
     for method, scores in results.items():

@@ -16,6 +16,13 @@ from viewbench.geometry.meshes import grid_points
 BATCH, MAX_BATCHES, ENOUGH_INSIDE = 2**15, 32, 4000
 
 
+def is_watertight(mesh: Trimesh) -> bool:
+    """Whether it is a closed, oriented manifold, once vertices at one place are joined, as a texture's seams need."""
+    faces = np.unique(mesh.vertices, axis=0, return_inverse=True)[1].ravel()[mesh.faces]
+    joined = Trimesh(mesh.vertices, faces, process=False)
+    return bool(joined.is_watertight and joined.is_winding_consistent and igl.is_vertex_manifold(faces).all())
+
+
 class Solid:
     def __init__(self, mesh: Trimesh) -> None:
         welded = Trimesh(mesh.vertices, mesh.faces, process=False)

@@ -75,7 +75,7 @@ class Comparison:
     def __init__(self, members: list[Located], ablated: str = "") -> None:
         self.ablated = ablated  # the method whose ablations it compares, if that is what it does
         self.members, results = members, [each.result for each in members]
-        self.benchmark, self.dataset = results[0].benchmark, results[0].dataset
+        self.benchmark, self.dataset, self.study = results[0].benchmark, results[0].dataset, results[0].study
         self.preset_of = {result.method: result.preset for result in results}
         self.presets = sorted(set(self.preset_of.values()))
         self.oracles = {result.method for result in results if result.oracle}

@@ -32,14 +32,18 @@ class Located:
         return digest(self.result.preset, self.result.origin, sorted(steps))
 
 
+def _read_run(folder: Path, stage: str) -> StageRun:
+    name, _, part = stage.partition("#")
+    run = StageRun.read(folder / RUNS / f"{name}.json")
+    return replace(run, seconds=run.parts[part]) if part else run
+
+
 def read_workspace(folder: Path, name: str) -> list[Located]:
     files = sorted(folder.glob(f"{SCORES}/results.json"))
     if not files:
         raise ViewbenchError(f"{name}: has no results ({SCORES}/results.json); run 'dvc repro' there first")
     return [
-        Located(
-            result, name, file.parent / "pictures", [StageRun.read(folder / RUNS / f"{s}.json") for s in result.stages]
-        )
+        Located(result, name, file.parent / "pictures", [_read_run(folder, stage) for stage in result.stages])
         for file in files
         for result in read_results(file)
     ]

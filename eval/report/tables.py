@@ -54,7 +54,9 @@ def _cell(column: Column, method: str, baseline: str | None, leader: str | None)
 
 
 def _costs(cost: tuple[float, int] | None) -> list[Cell]:
-    return [Cell("-")] * 2 if cost is None else [Cell(f"{cost[0]:.0f}"), Cell(f"{cost[1] / 1e9:.1f}")]
+    if cost is None:
+        return [Cell("-")] * 2
+    return [Cell(f"{cost[0]:.{int(cost[0] < 100)}f}"), Cell(f"{cost[1] / 1e9:.1f}")]
 
 
 def _count(numbers: set[int], word: str) -> str:
@@ -87,7 +89,8 @@ def _caption(comparison: Comparison, kind: str, baseline: str | None) -> str:
         f"One {word} and one seed allow no test, so nothing is bold.": max(sizes) == 1 == max(seeds),
         "†: too few samples to compare with figures from other counts.": any(column.too_few for column in columns),
         "‡: uses the truth, and is not ranked.": bool(comparison.oracles & set(comparison.methods_in(kind))),
-        "Time and memory cover all of a method's stages, for one seed.": True,
+        "Time and memory cover all of a method's stages, for one seed.": not comparison.study,
+        "Time is for one object on one thread; memory is that of the whole comparison.": bool(comparison.study),
     }
     return " ".join([*filter(sentences.get, sentences), *comparison.notes(kind)])
 

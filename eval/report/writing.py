@@ -13,7 +13,7 @@ from viewbench.eval.report.comparison import Comparison, compare
 from viewbench.eval.report.page import Section, render_page
 from viewbench.eval.report.sources import Located
 
-DEFAULT_BASELINES = ("nearest", "input repeated", "nearest photo", "edges (sgs+)", "edges (sgs)")
+DEFAULT_BASELINES = ("nearest", "input repeated", "nearest photo", "edges (sgs+)", "edges (sgs)", "hull", "bicubic")
 CURVES = ("rmse", "oracle_rmse", "mae", "oracle_mae", "coverage")
 SUMMARY = (
     "method",
@@ -136,14 +136,15 @@ def write_report(located: list[Located], out: Path, baselines: Sequence[str] = (
     for name in baselines:
         if name not in methods:
             raise ViewbenchError(f"the baseline '{name}' is none of the methods; {suggest(name, sorted(methods))}")
-    benchmarks = [each.benchmark for each in comparisons if not each.ablated]
+    benchmarks = [(each.benchmark, each.study) for each in comparisons if not each.ablated]
     with tempfile.TemporaryDirectory() as folder:
         scratch, sections = Path(folder), []
         for each in comparisons:
-            name = each.benchmark + f"_{file_name(each.dataset)}" * (benchmarks.count(each.benchmark) > 1)
+            name = each.benchmark + f"_{each.study}" * bool(each.study)
+            name += f"_{file_name(each.dataset)}" * (benchmarks.count((each.benchmark, each.study)) > 1)
             against = (each.ablated,) if each.ablated else (*baselines, *DEFAULT_BASELINES)
             sections.append(_write_section(each, name + "_ablations" * bool(each.ablated), against, scratch))
-        published = {name: table for name, table in tables.published_tables().items() if name in benchmarks}
+        published = {name: table for name, table in tables.published_tables().items() if (name, "") in benchmarks}
         for name, table in published.items():
             _write_table(table, f"published_{name}", scratch)
         _write_rows(located, scratch)

@@ -8,8 +8,7 @@ from typing import Literal
 import numpy as np
 
 from viewbench.core.errors import ViewbenchError
-from viewbench.core.files import atomic_folder, digest, file_digest, read_record, remove, write_record
-from viewbench.core.hub import locate, weight_file
+from viewbench.core.files import atomic_folder, claim_folder, digest, remove, tree_digest
 from viewbench.core.machine import core_count
 from viewbench.datasets.blender.objects import Limits, Quality, render_object
 from viewbench.datasets.objects import find_objects
@@ -31,10 +30,7 @@ from viewbench.pipelines.stages.baselines import carve_all
 from viewbench.pipelines.stages.mesh import mesh_all
 from viewbench.pipelines.stages.sample import Sampler
 from viewbench.trainers.baselines import repeated_input
-from viewbench.trainers.fusion.settings import NeusSettings
-
-RECORD = "evaluation.json"
-PUBLISHED_SAMPLING = SamplingSettings(steps=50, guidance=2, eta=1)
+from viewbench.trainers.fusion.mesher import Mesher, Method
 
 
 @dataclass(frozen=True)
@@ -46,30 +42,23 @@ class Evaluation:
     camera: CameraType
     crop: int | None  # of 256; None is the model's own, and 0 is none
     sampling: dict[str, float]  # what differs from the model's usual settings
-    mesh_steps: int
+    method: Method
+    mesh_steps: int | None
+    enhancer: str | None
     seed: int
     accelerator: Literal["cpu", "cuda"]
 
 
 def _inspect(plan: Evaluation) -> tuple[MultiViewSettings, SamplingSettings, list[str]]:
     """Load the model once, so that a bad one is named before any rendering. Also returns hashes of its weights."""
-    from viewbench.models.multiview.generation import Generator, model_folders
+    from viewbench.models.multiview.generation import Generator, weight_digests
     from viewbench.trainers.harness import Run
 
-    model = Generator.load(plan.checkpoint, plan.base, Run(accelerator=plan.accelerator).device.type).models[0]
+    generator = Generator.load(plan.checkpoint, plan.base, Run(accelerator=plan.accelerator).device.type)
+    model = generator.models[0]
     if plan.camera == "perspective" and (cause := model.settings.against_perspective(model.vae is not None)):
         raise ViewbenchError(f"--camera is perspective, {cause}")
-    usual = SamplingSettings() if model.settings.diffusion.prediction == "sample" else PUBLISHED_SAMPLING
-    hashes = [file_digest(weight_file(locate(source, "unet"))) for source in model_folders(plan.checkpoint)]
-    return model.settings, SamplingSettings.parse(usual.model_dump() | plan.sampling, "", "sampling"), hashes
-
-
-def _claim(out: Path, record: dict[str, object]) -> None:
-    if (out / RECORD).exists() and digest(read_record(out / RECORD, "evaluation")) == digest(record):
-        return
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise ViewbenchError(f"{out}: holds something else than this evaluation; choose a new folder")
-    write_record(out / RECORD, "evaluation", record)
+    return model.settings, generator.sampling(plan.sampling), weight_digests(plan.checkpoint)
 
 
 def evaluate(
@@ -83,8 +72,15 @@ def evaluate(
     image_rules(protocol), mesh_rules(protocol)  # each refuses a protocol that lacks it
     fetch_metric_weights(scoring)
     model, sampling, weights = _inspect(plan)
+    enhancer = Path(plan.enhancer) if plan.enhancer else None
+    mesher = Mesher(plan.method, enhancer=enhancer, seed=plan.seed, accelerator=plan.accelerator)
+    mesher = mesher.with_steps(plan.mesh_steps)
+    if enhancer and mesher.enlarger():
+        weights.append(tree_digest(enhancer))
     tests = {item: [sha256, turns[item].round(9).tolist()] for item, (_, sha256) in objects.items()}
-    _claim(out, asdict(plan) | {"sampling": sampling.model_dump(), "weights": weights, "objects": tests})
+    claim_folder(
+        out, "evaluation", asdict(plan) | {"sampling": sampling.model_dump(), "weights": weights, "objects": tests}
+    )
 
     def folder(name: str) -> Path:
         return out / layout.predictions("image_to_3d", name)
@@ -107,8 +103,7 @@ def evaluate(
         sampler = Sampler(plan.checkpoint, sampling, plan.seed, plan.accelerator, fill, plan.base)
         sampler.sample_all(truth, Workers(count, gpu), work / "views", folder("model") / "views")
     if not (folder("model") / "meshes").exists():
-        fusion = NeusSettings(steps=plan.mesh_steps)
-        mesh_all(folder("model"), fusion, plan.seed, plan.accelerator, Workers(count, gpu), work / "meshes")
+        mesh_all(folder("model"), truth, mesher, Workers(count, gpu), work / "meshes")
     with atomic_folder(folder("input") / "views") as scratch:
         for item, views in list_view_folders(truth / "views").items():
             repeated_input(SixViews.read(views).pixels[COLOUR, 0], plan.camera).write(scratch / item)
@@ -118,7 +113,7 @@ def evaluate(
 
     dataset = meshes.resolve().stem if meshes.is_file() else meshes.resolve().name
     result = partial(Result, "image_to_3d", dataset, "evaluate", seed=plan.seed, stages=[])
-    origin = digest(weights, sampling.model_dump(), plan.crop, plan.mesh_steps)
+    origin = digest(weights, sampling.model_dump(), plan.crop, plan.method, plan.mesh_steps)
     entries = [
         Entry(result(method=plan.label, origin=origin), folder("model")),
         Entry(result(method=f"hull ({plan.label})", origin=origin), folder("hull")),

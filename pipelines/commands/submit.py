@@ -26,15 +26,16 @@ PROGRAMS = Path(sys.executable).parent
 
 
 def _resources(kind: str, params: Params) -> Resources:
-    training, cuda = params.multiview.training, params.compute.accelerator == "cuda"
+    training = params.enhancer.training if kind == "train_enhancer" else params.multiview.training
+    cuda = params.compute.accelerator == "cuda"
     if kind.startswith("train"):
         cpus = max(1, params.compute.threads // training.devices)
         return Resources(training.devices * cuda, training.devices, training.nodes, cpus)
     if kind.startswith("splat"):
         return Resources(int(cuda), cpus=params.compute.threads)
-    gpu = {"render": params.render.device == "gpu", "encode": cuda, "sample": cuda, "mesh": cuda}.get(
-        kind.split("_")[0]
-    )
+    gpu = (
+        dict.fromkeys(("encode", "sample", "mesh", "compare"), cuda) | {"render": params.render.device == "gpu"}
+    ).get(kind.split("_")[0])
     if gpu is not None and params.machine.slurm.jobs:  # it only waits for its array
         return Resources(cpus=1)
     return Resources(int(bool(gpu) or (cuda and kind.startswith("outside"))))

@@ -2,6 +2,11 @@
 base: paper
 preset: paper-two-stage
 render: {cameras: [orthographic]}
+enhancer:
+  pretrained: {stable_diffusion: null, ip_adapter: null}
+  schedule: {steps: 0}
+mesher: neus
+meshers: {objects: 0}
 multiview:
   model: {fill: null, camera_switcher: false}
   pictures: {masks: false}

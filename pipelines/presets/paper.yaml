@@ -39,6 +39,38 @@ multiview:
     switcher: {steps: 80000, batch: 576, accumulate: 4, learning_rate: 0.00005, final_rate_share: 1.0}
     cross_domain: {steps: 80000, batch: 384, accumulate: 2, learning_rate: 0.00002, final_rate_share: 1.0}
   sampling: {steps: 50, guidance: 2.0, eta: 1.0}
+enhancer:
+  model:
+    views: [front, right, back, left]
+    tile: 1024
+    detail_gain: null
+    diffusion: {schedule: stable_diffusion, snr_scale: 1.0, scale_input: false, prediction: epsilon, min_snr: 5.0, spacing: leading}
+  pretrained: {stable_diffusion: stable-diffusion-v1-5/stable-diffusion-v1-5, ip_adapter: h94/IP-Adapter}
+  degradation:
+    rounds:
+      - {chance: 1.0, blur: [0.2, 3.0], scale: [0.15, 1.5], jpeg: [30, 95]}
+      - {chance: 0.8, blur: [0.2, 1.5], scale: [0.3, 1.2], jpeg: [30, 95]}
+  training:
+    devices: 8
+    strategy: ddp
+    precision: bf16-mixed
+    gradient_checkpointing: true
+    optimiser: adamw
+    warmup_steps: 1
+    betas: [0.9, 0.999]
+    ema_decay: 0.0
+  schedule: {steps: 40000, batch: 32, learning_rate: 0.00001, final_rate_share: 1.0}  # 40 passes over 32,000 objects
+  sampling: {steps: 50, guidance: 3.0, strength: 0.2, inversion: 0.1}
+cascade:  # the published edges are for a picture 2 wide
+  phases:
+    - {resolution: 256, steps: 200, edges: [0.034, 0.012], rates: [0.3, 0.15]}
+    - {resolution: 256, steps: 100, edges: [0.007, 0.0055], rates: [0.15, 0.04]}
+  view_weights: [2.0, 0.05, 0.2, 1.0, 0.2, 0.05]
+  texture_size: 2048
+  refinement:
+    rounds: 2
+    fit: {resolution: 512, steps: 100, edges: [0.0055, 0.0035], rates: [0.15, 0.04]}
+meshers: {objects: null, resolution: 256}
 fusion:
   steps: 3000
   rays: 8192

@@ -10,6 +10,17 @@ multiview:
     switcher: {steps: 40, batch: 2}
     cross_domain: {steps: 10, batch: 2}
   sampling: {steps: 2, guidance: 1.2}
+enhancer:
+  model: {tile: 32, widths: [16, 16]}
+  schedule: {steps: 10, batch: 2}
+cascade:
+  grid: 32
+  phases:
+    - {resolution: 32, steps: 10, edges: [0.06, 0.05], rates: [0.3, 0.15]}
+    - {resolution: 48, steps: 5, edges: [0.04, 0.04], rates: [0.15, 0.04]}
+  texture_size: 128
+  refinement: {fit: {resolution: 64, steps: 2, edges: [0.04, 0.04]}}
+meshers: {objects: 1, resolution: 32, views: [generated], ablations: []}
 fusion: {steps: 40, rays: 256, finest: 32, grid: 32}
 splatting:
   tabletop: {views: 9, width: 48, height: 36, samples: 4}

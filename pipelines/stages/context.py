@@ -23,6 +23,7 @@ class Stage:
         self.name, self.code = name, code
         self.params: dict[str, Any] = {}  # all that it has read, by dotted path
         self.data = ""  # the hash of its inputs
+        self.parts: dict[str, float] = {}  # the seconds of each method, where it runs several
         self.log: Callable[[int, Mapping[str, float]], None] = lambda step, losses: None
         self.on_start: Callable[[Path], None] = lambda work: None
 

@@ -8,13 +8,15 @@ _KINDS = {
     "encode": ("encode",),
     "train": ("train_multiview", "train_switcher", "train_cross_domain", "train_ablation"),
     "sample": ("sample", "sample_ablation"),
+    "enhancer": ("train_enhancer",),
     "mesh": ("mesh",),
+    "meshers": ("compare_meshers",),
     "baselines": ("mean", "nearest", "hull", "true_hull"),
     "scene": ("scene",),
     "splat_start": ("splat_start",),
     "splat": ("splat",),
     "outside": ("outside_image_to_3d", "outside_splatting"),
-    "score": ("score_image_to_3d", "score_splatting"),
+    "score": ("score_image_to_3d", "score_meshers", "score_splatting"),
     "report": ("report",),
 }
 MODULES = {kind: f"viewbench.pipelines.stages.{module}" for module, kinds in _KINDS.items() for kind in kinds}

@@ -93,7 +93,7 @@ def render(stage: Stage) -> None:
     rejects = {e.id: cause for e in manifest.objects if (cause := settings.rejects.refusal(e.id, e.size))}
     wanted, tasks, stored, cache = [], {}, archived(layout.RENDERS), stage.machine.objaverse
     for entry in (each for each in manifest.objects if each.id not in rejects):
-        path = cache / entry.path if entry.licence else Path(entry.path)
+        path = entry.file(cache)
         for rendering, rotation in _plan(entry, settings, code):
             wanted.append(rendering)
             if rendering.folder not in stored[rendering.archive or ""]:

@@ -33,7 +33,7 @@ class Sampler:
     fill: float | Literal["model"] | None = "model"
     base: str | None = None
 
-    def _sample(self, truth: Path, item: str, out: Path) -> None:
+    def sample(self, truth: Path, item: str, out: Path) -> None:
         from viewbench.trainers.harness import Run
 
         run = Run(item, self.seed, 1, self.accelerator)
@@ -45,7 +45,7 @@ class Sampler:
 
     def sample_all(self, truth: Path, workers: Workers, work: Path, out: Path) -> None:
         places = {item: work / digest(item) for item in list_view_folders(truth / "views")}
-        tasks = {item: Task(partial(self._sample, truth, item, place), place) for item, place in places.items()}
+        tasks = {item: Task(partial(self.sample, truth, item, place), place) for item, place in places.items()}
         workers.finish(tasks, "sampling")
         with atomic_folder(out) as folder:
             for item, place in places.items():

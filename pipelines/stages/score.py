@@ -8,7 +8,7 @@ from statistics import fmean
 
 from viewbench.core.files import atomic_folder, digest, write_json
 from viewbench.datasets.renderings import of_split, read_index
-from viewbench.eval.benchmarks import image_to_3d, splatting
+from viewbench.eval.benchmarks import image_to_3d, meshers, splatting
 from viewbench.eval.benchmarks.common import Entry, ScoringSettings
 from viewbench.eval.meshes.alignment import Frame
 from viewbench.eval.results import Result, write_results
@@ -54,7 +54,9 @@ def score_image_to_3d(stage: Stage) -> None:
     for seed in stage.value("seeds"):
         views = [f"{kind}@{seed}" for kind in (*stages, "sample")]
         entries += [
-            Entry(result("wonder3d", seed, [*views, f"mesh@{seed}"]), folder("wonder3d", seed)),
+            Entry(
+                result("wonder3d", seed, [*views, f"train_enhancer@{seed}", f"mesh@{seed}"]), folder("wonder3d", seed)
+            ),
             *_outside(stage, "image_to_3d", result, seed),
             Entry(result("hull (wonder3d)", seed, [*views, f"hull@{seed}"]), folder("hull", seed)),
             # These draw nothing at random, so they are the same for every seed.
@@ -68,6 +70,15 @@ def score_image_to_3d(stage: Stage) -> None:
             entries.append(Entry(result(name, seed, own, ablation_of="wonder3d"), folder("_ablations", name, seed)))
     stage.start(layout.TRUTH)
     _score("image_to_3d", entries, partial(image_to_3d.score, entries, layout.TRUTH, settings))
+
+
+def score_meshers(stage: Stage) -> None:
+    settings, folder = stage.settings("scoring", ScoringSettings), layout.predictions("meshers")
+    result = partial(Result, preset=stage.value("preset"), seed=stage.value("seeds")[0])
+    stage.start(folder)
+    with atomic_folder(layout.scores("meshers")) as out:
+        results = meshers.score(folder, read_index(layout.SPLIT)[0], result, settings, out / "pictures")
+        write_results(out / "results.json", results)
 
 
 def score_splatting(stage: Stage) -> None:

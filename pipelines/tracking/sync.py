@@ -70,6 +70,5 @@ def sync(store: Store, workspace: Path) -> None:
             if run.curve:
                 log_stage(store, run, finished=True)
         with store.talking():
-            _log_result(
-                store, located, StageRun.read(workspace / layout.RUNS / f"score_{located.result.benchmark}.json")
-            )
+            scoring = f"score_{located.pictures.parents[1].name}.json"  # of outputs/<name>/scores/pictures
+            _log_result(store, located, StageRun.read(workspace / layout.RUNS / scoring))

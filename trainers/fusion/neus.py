@@ -1,7 +1,5 @@
 """Wonder3D's normal fusion: fit a signed distance field to six colour and normal views, and take its surface."""
 
-import math
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -9,16 +7,15 @@ from scipy.ndimage import binary_dilation, label
 from torch import Tensor
 from trimesh import Trimesh
 
-from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import Array
-from viewbench.core.progress import say
 from viewbench.datasets.sixview import SixViews
-from viewbench.geometry.cameras import ORTHO_WIDTH, VIEWS, Camera
-from viewbench.geometry.meshes import coloured, grid_points, zero_surface
+from viewbench.geometry.cameras import ORTHO_WIDTH, Camera
+from viewbench.geometry.meshes import coloured, grid_points, grid_surface
 from viewbench.models.fields.hashgrid import HashGrid
 from viewbench.models.fields.surface import SurfaceField
 from viewbench.rendering.volume import interval_weights, resample, sphere_span
 from viewbench.trainers.fusion.settings import NeusSettings
+from viewbench.trainers.fusion.trust import drop_outliers, geometry_weights, usable_views
 from viewbench.trainers.harness import Run
 
 BOUND = ORTHO_WIDTH / 2  # world units per unit of the field
@@ -27,15 +24,8 @@ FREE_POINTS = 512
 
 def without_outliers(errors: Tensor, weights: Tensor, share: float) -> Tensor:
     """The weighted mean of the smallest `share` of the errors that have a weight."""
-    errors, weights = errors[weights > 0], weights[weights > 0]
-    kept = errors.detach().argsort(stable=True)[: math.ceil(share * len(errors))]
-    return (errors[kept] * weights[kept]).sum() / weights[kept].sum().clamp(min=1e-8)
-
-
-def geometry_weights(normals: Tensor, directions: Tensor, max_cosine: float) -> Tensor:
-    """Trust a normal more the more it faces its camera, and not at all if it could not have been seen."""
-    cosine = (normals * directions).sum(-1)
-    return torch.where(cosine < max_cosine, cosine.abs().exp(), 0)
+    weights = drop_outliers(errors, weights, share)
+    return (errors * weights).sum() / weights.sum().clamp(min=1e-8)
 
 
 def views_against(masks: Array, cameras: list[Camera], size: int) -> Array:
@@ -53,11 +43,7 @@ class NeusFusion:
         self.settings, self.run = settings, run
         # A generated mask fades out over a blurred edge. Fitting that fade would fill the space around it with fog.
         masks = np.clip(0.5 + 2 * (views.masks - 0.5), 0, 1)
-        seen = (masks > 0.5).any((1, 2))
-        if empty := ", ".join(np.array(VIEWS)[~seen]):
-            if seen.sum() < 2:
-                raise ViewbenchError(f"{run.label}: the mask is empty in {empty}")
-            say(f"{run.label}: leaving out the views whose mask is empty: {empty}")
+        seen = usable_views(views, run.label)
         origins, directions = map(np.stack, zip(*(camera.rays() for camera in views.cameras), strict=True))
         view_weights = np.broadcast_to((seen * settings.view_weights)[:, None, None], masks.shape)
         columns = (origins / BOUND, directions, views.normals, views.colours, masks, view_weights)
@@ -109,7 +95,7 @@ class NeusFusion:
         free_distances, free_gradients, _ = field.probe(torch.stack([free, free + jitter]))
 
         solid = masks > 0.5
-        trust = geometry_weights(normals, directions, settings.max_cosine) * view_weights * solid
+        trust = geometry_weights((normals * directions).sum(-1), settings.max_cosine) * view_weights * solid
         mask_errors = F.binary_cross_entropy(0.001 + 0.998 * opacity.clamp(0, 1), masks, reduction="none")
         return {
             "colour": without_outliers(
@@ -142,7 +128,7 @@ class NeusFusion:
         values, outside = field.cpu().numpy(), views_against(*self.outlines, self.settings.grid) >= 2
         pieces = label(values < 0)[0]
         stray = np.bincount(pieces.ravel(), outside.ravel() - 0.5) > 0
-        surface = zero_surface(np.where(stray[pieces], np.abs(values), values), BOUND)
+        surface = grid_surface(np.where(stray[pieces], np.abs(values), values), BOUND)
         _, gradients, features = self.field.probe(points.new_tensor(surface.vertices / BOUND))
         colours = self.field.colour(features, F.normalize(gradients, dim=-1))
         return coloured(surface.vertices, surface.faces, colours.cpu().numpy())

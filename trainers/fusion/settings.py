@@ -1,8 +1,12 @@
 """Settings of NeuS fusion. params.yaml says what each does."""
 
+from typing import Annotated
+
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from viewbench.core.settings import Settings, Share
+
+ViewWeights = Annotated[tuple[NonNegativeFloat, ...], Field(min_length=6, max_length=6)]
 
 
 class LossWeights(Settings):
@@ -32,7 +36,7 @@ class NeusSettings(Settings):
     width: PositiveInt = 32
     learning_rate: PositiveFloat = 0.03
     max_cosine: float = Field(-0.1, ge=-1, le=0)
-    view_weights: tuple[NonNegativeFloat, ...] = Field((1.0,) * 6, min_length=6, max_length=6)
+    view_weights: ViewWeights = (1.0,) * 6
     weights: LossWeights = LossWeights()
     keep: KeptShares = KeptShares()
     grid: int = Field(128, ge=8, le=512)

@@ -1,0 +1,1 @@
+"""The comparison of meshers, from true, corrupted and generated views."""

@@ -1,0 +1,36 @@
+"""Settings of the comparison of meshers. params.yaml says what each does."""
+
+from typing import Literal, TypeVar
+
+from pydantic import Field, NonNegativeInt, field_validator
+
+from viewbench.core.settings import Settings
+from viewbench.datasets.corruption import Corruption
+
+T = TypeVar("T")
+Condition = Literal["true", "corrupted", "generated"]
+Ablation = Literal["no-geometry-weight", "no-outlier-dropping", "no-alignment", "poisson-start"]
+ABLATIONS: dict[Ablation, dict[str, object]] = {
+    "no-geometry-weight": {"geometry_aware": False},
+    "no-outlier-dropping": {"keep": 1.0},
+    "no-alignment": {"align_views": False},
+    "poisson-start": {"start": "poisson"},
+}
+
+
+class Study(Settings):
+    objects: NonNegativeInt | None = None
+    resolution: int = Field(256, ge=16, le=1024)
+    views: tuple[Condition, ...] = ("true", "corrupted", "generated")
+    corruption: Corruption = Corruption()
+    ablations: tuple[Ablation, ...] = ("no-geometry-weight", "no-outlier-dropping")
+
+    @field_validator("views", mode="before")
+    @classmethod
+    def _unquoted(cls, views: object) -> object:
+        return ["true" if each is True else each for each in views] if isinstance(views, list) else views
+
+    @field_validator("views", "ablations")
+    @classmethod
+    def _each_once(cls, names: tuple[T, ...]) -> tuple[T, ...]:
+        return tuple(dict.fromkeys(names))

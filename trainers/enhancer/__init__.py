@@ -1,0 +1,1 @@
+"""Training the cross-domain enhancer."""
