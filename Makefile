@@ -3,6 +3,8 @@
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 INSTALLED := .venv/.installed
 PYTORCH3D := .tools/pytorch3d
+BLENDER := datasets/blender/requirements
+COMPILE := $(UV) pip compile --generate-hashes --no-header --no-annotate --quiet
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH" DVC_NO_ANALYTICS=1
 
 .PHONY: repro test lint parity install libraries lock
@@ -26,14 +28,14 @@ parity: install $(PYTORCH3D)
 install: $(INSTALLED)
 
 libraries: install
-	@.venv/bin/python -m viewbench.datasets.blender.adapter
+	@.venv/bin/python -m viewbench.datasets.blender.client
 
 lock: | $(UV)
-	$(UV) pip compile pyproject.toml --group dev --universal --python-version 3.11 --generate-hashes \
-		--no-header --no-annotate --quiet --output-file requirements.lock
+	$(COMPILE) pyproject.toml --group dev --universal --python-version 3.14 --output-file requirements.lock
+	$(COMPILE) $(BLENDER).in --no-config --python-version 3.13 --output-file $(BLENDER).lock
 
-$(INSTALLED): requirements.lock pyproject.toml | $(UV)
-	$(UV) venv --quiet --allow-existing --python 3.11 .venv
+$(INSTALLED): requirements.lock pyproject.toml .python-version | $(UV)
+	$(UV) venv --quiet --clear .venv
 	$(UV) pip sync --quiet --python .venv --compile-bytecode --require-hashes requirements.lock
 	$(UV) pip install --quiet --python .venv --no-deps --editable .
 	touch $@

@@ -161,7 +161,7 @@ enhancer:  # redraws colour and normal views at twice their size, for the cascad
     clip_norm: 1.0
     ema_decay: 0.98
     condition_dropout: 0.05  # the chance of hiding the prompt and the input picture
-  schedule: {steps: 800, batch: 4, accumulate: 1, learning_rate: 0.004, final_rate_share: 0.02}  # batch counts tiles
+  schedule: {steps: 600, batch: 4, accumulate: 1, learning_rate: 0.004, final_rate_share: 0.02}  # batch counts tiles
   sampling:  # DDIM
     steps: 2
     guidance: 1.0

@@ -57,7 +57,7 @@ def looped_ause(residuals: Array, uncertainty: Array) -> list[float]:
         for fraction in range(100):
             kept = len(errors) - round(fraction * len(errors) / 100)
             gaps.append(errors[by_uncertainty[:kept]].mean() ** power - errors[by_error[:kept]].mean() ** power)
-        found.append(np.trapz(gaps, dx=0.01))  # noqa: NPY201
+        found.append(np.trapezoid(gaps, dx=0.01))
     return found
 
 

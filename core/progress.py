@@ -2,14 +2,11 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
 
 from tqdm import tqdm
 
-T = TypeVar("T")
 
-
-def progress(items: Iterable[T], label: str, total: int | None = None, done: int = 0) -> Iterable[T]:
+def progress[T](items: Iterable[T], label: str, total: int | None = None, done: int = 0) -> Iterable[T]:
     """Show a bar. It stays hidden for quick jobs, and writes seldom when it is going to a log."""
     interval = 0.2 if sys.stderr.isatty() else 20
     return tqdm(

@@ -28,7 +28,7 @@ def _evidence(views: SixViews) -> Array:
     """For each view: how squarely the normals face the camera, and how far those on the outline point outwards."""
     turns = np.array([camera.world_to_camera[:3, :3] for camera in views.cameras])
     local, masks = np.einsum("vij,vyxj->vyxi", turns, views.normals), views.masks
-    inwards = np.stack(np.gradient(masks, axis=(2, 1)), -1)
+    inwards = np.moveaxis(np.gradient(masks, axis=(2, 1)), 0, -1)
     facing = -(local[..., 2] * masks).sum((1, 2)) / (masks.sum((1, 2)) + 1e-9)
     outwards = -(local[..., :2] * inwards * masks[..., None]).sum((1, 2)) / (np.abs(inwards).sum((1, 2)) + 1e-9)
     return np.column_stack([facing, outwards])

@@ -85,7 +85,7 @@ class StageRun:
         write_record(path, "stage-run", asdict(self))
 
     @classmethod
-    def read(cls, path: Path) -> "StageRun":
+    def read(cls, path: Path) -> StageRun:
         with reading(path, "a stage's record"):
             return cls(**read_record(path, "stage-run"))
 

@@ -116,5 +116,5 @@ def six_view_rig(resolution: int, camera: CameraType = "orthographic") -> list[C
 def new_view_rig(resolution: int) -> list[Camera]:
     """Orthographic cameras between, above and below the six, from which meshes are judged."""
     front = six_view_rig(resolution)[0]
-    poses = [look_at(orbit(*angles, RIG_DISTANCES["orthographic"])) for angles in NEW_VIEWS]
+    poses = [look_at(orbit(a, e, RIG_DISTANCES["orthographic"])) for a, e in NEW_VIEWS]
     return [replace(front, world_to_camera=pose) for pose in poses]

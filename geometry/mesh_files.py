@@ -19,7 +19,8 @@ UNREAD_EXTENSIONS = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "E
 def _triangulate(vertices: Array, polygons: Array) -> Array:
     """Polygons of one size, as fans; a concave one, whose fan would fold over, is cut properly."""
     fans = polygons[:, [(0, k, k + 1) for k in range(1, polygons.shape[1] - 1)]]
-    areas = np.cross(*(vertices[fans[..., k]] - vertices[fans[..., 0]] for k in (1, 2)))
+    a, b, c = (vertices[fans[..., k]] for k in range(3))
+    areas = np.cross(b - a, c - a)
     normals = areas.sum(1)
     folded = ((areas * normals[:, None]).sum(-1) < 0).any(1)
     triangles = [fans[~folded].reshape(-1, 3)]

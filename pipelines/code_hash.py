@@ -1,6 +1,7 @@
 """The hash of what a module runs: the syntax of all that it imports from its package, and its libraries' versions."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import packages_distributions, version
@@ -10,7 +11,7 @@ from pathlib import Path
 from viewbench.core.errors import reading
 from viewbench.core.files import digest, file_digest
 
-DATA_SUFFIXES = (".yaml", ".jinja")
+DATA_SUFFIXES = (".yaml", ".jinja", ".lock")
 
 
 class _Meaning(ast.NodeTransformer):
@@ -29,13 +30,15 @@ def _file(root: Path, module: str) -> Path | None:
 
 
 def _imports(tree: ast.AST, package: str) -> Iterator[str]:
-    """Also those inside functions. Of `from a import b`, b may be a module."""
+    """Also those inside functions, and in a script for another process. Of `from a import b`, b may be a module."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = resolve_name("." * node.level + (node.module or ""), package)
             yield from (f"{base}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield from re.findall(r"^from ([\w.]+) import ", node.value)
 
 
 @cache

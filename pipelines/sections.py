@@ -58,6 +58,7 @@ class Machine(Settings):
         if self.cache is not None:
             cache = Path(self.cache).expanduser().resolve()
             os.environ.update(HF_HUB_CACHE=str(cache / "hub"), TORCH_HOME=str(cache / "torch"))
+            os.environ.update(VIEWBENCH_BLENDER=str(cache / "blender"), UV_PYTHON_INSTALL_DIR=str(cache / "python"))
         if self.offline:
             os.environ["HF_HUB_OFFLINE"] = "1"
 

@@ -1,13 +1,12 @@
-"""Run BlenderProc 2.8 on the bpy wheel. It expects to be a script inside a Blender that it has downloaded."""
+"""Run BlenderProc 2.8 on the bpy wheel. It expects to be a script inside a Blender 4.2 that it has downloaded."""
 
-import atexit
 import os
 import re
-import shutil
-import sys
 import tempfile
+import warnings
 from functools import cache
 from importlib import import_module
+from typing import Any
 
 from viewbench.core.errors import MachineError
 
@@ -26,21 +25,31 @@ def _load(module: str) -> None:
         raise
 
 
+def _compositor(scene: Any) -> Any:
+    """Blender 5 has no `Scene.node_tree`, and a scene starts without this."""
+    import bpy
+
+    if scene.compositing_node_group is None:
+        scene.compositing_node_group = bpy.data.node_groups.new("passes", "CompositorNodeTree")
+    return scene.compositing_node_group
+
+
 @cache
 def start() -> None:
     """Do what `blenderproc.init()` does, but for a language setting that the wheel lacks."""
-    # Blender reports each sample of each frame on standard output.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.environ["OUTSIDE_OF_THE_INTERNAL_BLENDER_PYTHON_ENVIRONMENT_BUT_IN_RUN_SCRIPT"] = "1"
     _load("bpy")
     _load("blenderproc.api")
     import bpy
     from blenderproc.api import renderer
     from blenderproc.python.utility import Initializer
+    from blenderproc.python.utility.DefaultConfig import DefaultConfig
     from blenderproc.python.utility.Utility import Utility
 
+    warnings.filterwarnings("ignore", "'.*' is expected to be removed in Blender 6")
+    bpy.types.Scene.node_tree = property(_compositor)
+    DefaultConfig.denoiser = None  # it would be set up in nodes that Blender 5 lacks
     Utility.temp_dir = tempfile.mkdtemp(prefix="viewbench-")
-    atexit.register(shutil.rmtree, Utility.temp_dir, ignore_errors=True)
     Initializer.clean_up(clean_up_camera=True)
     bpy.context.scene.render.engine = "CYCLES"
     renderer.set_render_devices(use_only_cpu=True)
@@ -56,10 +65,3 @@ def use_gpu() -> None:
     renderer.set_render_devices()
     if bpy.context.scene.cycles.device != "GPU":
         raise MachineError("rendering is set to the GPU, but Cycles finds none that OptiX, CUDA, HIP or Metal can use")
-
-
-if __name__ == "__main__":  # the Makefile's check of the system libraries
-    try:
-        _load("bpy")
-    except MachineError as error:
-        sys.exit(f"error: {error}")

@@ -1,7 +1,6 @@
 """Bring a mesh file into Blender as still, plain geometry. Call `adapter.start` before importing this."""
 
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from trimesh import Trimesh
 
 from viewbench.core.errors import ViewbenchError, reading
 from viewbench.core.images import Array
+from viewbench.datasets.blender.gltf_fixes import mend_importer
 from viewbench.datasets.blender.materials import is_invisible, prepare_materials
 from viewbench.datasets.references import material_files
 from viewbench.geometry.coincidence import layers
@@ -23,26 +23,11 @@ GAP, MOST_LAYERS = 2e-5, 8
 TO_BLENDER = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]], float)
 
 
-@cache
-def _accept_unknown_materials() -> None:
-    """The glTF importer refuses a file that requires a material effect that it lacks, such as iridescence."""
-    from io_scene_gltf2.io.imp.gltf2_io_gltf import glTFImporter
-
-    checks = glTFImporter.checks
-
-    def lenient(importer: Any) -> None:
-        required = importer.data.extensions_required or ()
-        importer.extensions_managed += [name for name in required if name.startswith("KHR_materials_")]
-        checks(importer)
-
-    glTFImporter.checks = lenient
-
-
 def _import(path: Path) -> None:
     file, y_up = str(path.resolve()), {"forward_axis": "NEGATIVE_Z", "up_axis": "Y"}
     match path.suffix.lower():
         case ".glb" | ".gltf":
-            _accept_unknown_materials()
+            mend_importer()
             bpy.ops.import_scene.gltf(filepath=file, disable_bone_shape=True, loglevel=40)
         case ".fbx":
             bpy.ops.import_scene.fbx(filepath=file, use_anim=False)

@@ -37,7 +37,6 @@ def prepare_materials(path: Path, meshes: list[Any]) -> None:
     for mesh in meshes:
         if not any(mesh.materials) and mesh.color_attributes:
             material = bpy.data.materials.new("vertex colours")
-            material.use_nodes = True
             nodes = material.node_tree.nodes
             colours = nodes.new("ShaderNodeVertexColor")
             colours.layer_name = mesh.color_attributes[0].name

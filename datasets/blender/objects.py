@@ -6,12 +6,14 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 from scipy.spatial.transform import Rotation
+from trimesh import Trimesh
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import atomic_folder
 from viewbench.core.images import Array, to_bytes, write_image
 from viewbench.core.seeds import rng
 from viewbench.core.settings import Fraction, Settings
+from viewbench.datasets.blender.client import shoot
 from viewbench.datasets.sixview import DEPTH_UNIT, SixViews, view_path
 from viewbench.geometry.cameras import VIEWS, CameraType, six_view_rig
 from viewbench.geometry.meshes import write_mesh
@@ -65,12 +67,8 @@ class RenderSettings(Quality):
 def render_object(
     path: Path, out: Path, quality: Quality, camera: CameraType, rotation: Array, threads: int = 1
 ) -> None:
-    """This loads Blender, which takes over the process's standard output: run it in a worker."""
-    from viewbench.datasets.blender import adapter, worker
-
-    if quality.device == "gpu":
-        adapter.use_gpu()
-    shots = worker.shoot(path, six_view_rig(quality.resolution, camera), quality.samples, threads, rotation)
+    rig = six_view_rig(quality.resolution, camera)
+    shots = shoot(path, rig, quality.samples, threads, rotation, gpu=quality.device == "gpu")
     alpha = shots.colours[..., 3:]
     if not alpha.any():
         raise ViewbenchError(f"{path}: is invisible from every side")
@@ -79,4 +77,4 @@ def render_object(
         SixViews(np.stack([normals, shots.colours]) * (alpha > 0), camera).write(folder)
         for view, depth in zip(VIEWS, shots.depths, strict=True):
             write_image(view_path(folder, "depth", view), np.rint(depth / DEPTH_UNIT).astype(np.uint16))
-        write_mesh(folder / "mesh.glb", shots.surface)
+        write_mesh(folder / "mesh.glb", Trimesh(shots.vertices, shots.faces, process=False))

@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from viewbench.core.images import to_floats
 from viewbench.core.seeds import rng
 from viewbench.core.settings import Settings
+from viewbench.datasets.blender.client import shoot
 from viewbench.datasets.generated import generate_object
 from viewbench.datasets.scenes.scene import Scene, View
 from viewbench.geometry.cameras import Camera, intrinsics, look_at, orbit
@@ -42,9 +43,6 @@ def _arrange(seed: int) -> trimesh.Scene:
 
 
 def render_tabletop(out: Path, settings: TabletopSettings, holdout: int, threads: int) -> None:
-    """This loads Blender, which takes over the process's standard output: run it in a worker."""
-    from viewbench.datasets.blender.worker import shoot
-
     random, width, height = rng("tabletop cameras", settings.seed), settings.width, settings.height
     lens = intrinsics(1.1 * width, 1.1 * width, width / 2, height / 2)
     eyes = [orbit(a, random.uniform(18, 42), random.uniform(3.6, 4.2)) for a in np.linspace(-75, 75, settings.views)]

@@ -1,7 +1,5 @@
 """One long-lived Blender: it sets its passes up once, and then renders file after file."""
 
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +8,7 @@ from trimesh import Trimesh
 
 from viewbench.core.images import Array, to_bytes, to_floats
 from viewbench.datasets.blender import adapter
+from viewbench.datasets.blender.shots import Shots
 from viewbench.geometry.cameras import FLIP_YZ, Camera
 
 adapter.start()
@@ -27,33 +26,23 @@ FAR, GLASS_BOUNCES = 1000.0, 16
 FILTER_REACH = 4  # pixels
 
 
-@dataclass(frozen=True)
-class Shots:
-    colours: Array  # view x height x width x RGBA, bytes
-    normals: Array  # unit vectors in the world's frame
-    depths: Array  # along the camera's axis, at the pixel's centre; 0 on the background
-    surface: Trimesh
-
-
-@cache
 def _set_up_passes() -> None:
-    scene = bpy.context.scene
-    renderer.set_denoiser(None)
+    """BlenderProc's own depth and normal outputs are for Blender 4, and turn the normals into each camera's frame."""
+    scene, layer = bpy.context.scene, bpy.context.view_layer
     renderer.set_noise_threshold(0)
     renderer.set_output_format("PNG", 8, enable_transparency=True, view_transform="Standard")
-    renderer.enable_depth_output(activate_antialiasing=False)
     scene.render.dither_intensity = 0
     scene.render.image_settings.compression = 0
-    # BlenderProc's own normal output keyframes a rotation into each camera's frame. We want the pass as it is.
-    bpy.context.view_layer.use_pass_normal = True
-    output = scene.node_tree.nodes.new("CompositorNodeOutputFile")
-    output.base_path, output.format.file_format, output.format.exr_codec = Utility.temp_dir, "OPEN_EXR", "NONE"
-    output.file_slots[0].path = "normals_"
-    layers = Utility.get_the_one_node_with_type(scene.node_tree.nodes, "CompositorNodeRLayers")
-    as_colour = scene.node_tree.nodes.new("CompositorNodeSetAlpha")  # OpenCV cannot read channels named X, Y, Z
-    scene.node_tree.links.new(layers.outputs["Normal"], as_colour.inputs["Image"])
-    scene.node_tree.links.new(as_colour.outputs["Image"], output.inputs["Image"])
-    Utility.add_output_entry({"key": "normals", "path": f"{Utility.temp_dir}/normals_%04d.exr", "version": "2.0.0"})
+    scene.render.compositor_device = "CPU"
+    layer.use_pass_normal = layer.use_pass_z = True
+    nodes, links = scene.node_tree.nodes, scene.node_tree.links
+    passes, output = nodes.new("CompositorNodeRLayers"), nodes.new("CompositorNodeOutputFile")
+    output.directory, output.file_name, output.format.media_type = Utility.temp_dir, "", "IMAGE"
+    output.format.file_format, output.format.exr_codec, output.format.color_depth = "OPEN_EXR", "NONE", "32"
+    for key, name in (("normals", "Normal"), ("depth", "Depth")):
+        output.file_output_items.new("RGBA", key)  # OpenCV reads no channels but those of a colour
+        links.new(passes.outputs[name], output.inputs[key])
+        Utility.add_output_entry({"key": key, "path": f"{Utility.temp_dir}/{key}%04d.exr", "version": "2.0.0"})
 
 
 def _aim(cameras: list[Camera]) -> None:
@@ -101,14 +90,12 @@ def _behind_white(colours: Array, coverage: Array) -> Array:
 def shoot(
     path: Path, cameras: list[Camera], samples: int, threads: int, rotation: Array | None = None, normalise: bool = True
 ) -> Shots:
-    """Render a file under even white light, so that a point has one colour from every side."""
-    _set_up_passes()
     # Cycles keeps its scene between frames. Kept between files, it paints one with the textures of another.
     bpy.context.scene.render.use_persistent_data = False
     Initializer.clean_up()
     bpy.context.scene.render.use_persistent_data = True
+    _set_up_passes()
     surface = load_object(path, rotation, normalise)
-    bpy.context.scene.world.use_nodes = True
     renderer.set_world_background([1.0, 1.0, 1.0])
     renderer.set_max_amount_of_samples(samples)
     bounces = GLASS_BOUNCES if any_glass() else 0  # with none, which is BlenderProc's default, glass is black
@@ -120,6 +107,8 @@ def shoot(
     if any_see_through():
         passes = _render_opaque()
         colours = _behind_white(colours, np.array(passes["colors"])[..., 3:])
-    normals, depths = np.array(passes["normals"]) @ TO_BLENDER[:3, :3], np.array(passes["depth"])
+    normals, depths = np.array(passes["normals"]) @ TO_BLENDER[:3, :3], np.array(passes["depth"])[..., 0]
     normals /= np.maximum(np.linalg.norm(normals, axis=-1, keepdims=True), 1e-6)
-    return Shots(colours, normals, np.where(depths < FAR, depths, 0), surface)
+    return Shots(
+        colours, normals, np.where(depths < FAR, depths, 0), np.array(surface.vertices), np.array(surface.faces)
+    )

@@ -60,10 +60,10 @@ def sparsification(
     channel_mean = np.full(residuals.shape[-1], 1 / residuals.shape[-1], residuals.dtype)
     for name, errors, power in (("rmse", np.square(residuals), 0.5), ("mae", np.abs(residuals), 1)):
         curve, oracle = (each**power for each in ranking.curves(errors.reshape(-1, len(channel_mean)) @ channel_mean))
-        area = max(float(np.trapz(curve - oracle, dx=1 / fractions)), 0.0)  # noqa: NPY201
+        area = max(float(np.trapezoid(curve - oracle, dx=1 / fractions)), 0.0)
         metrics[f"ause_{name}"] = area
         metrics[f"ause_{name}_normalised"] = area / float(curve[0]) if curve[0] else 0.0
-        metrics[f"aurg_{name}"] = float(np.trapz(curve[0] - curve, dx=1 / fractions))  # noqa: NPY201
+        metrics[f"aurg_{name}"] = float(np.trapezoid(curve[0] - curve, dx=1 / fractions))
         curves |= {name: curve, f"oracle_{name}": oracle}
     return metrics, curves
 

@@ -30,7 +30,7 @@ class HubWeights:
                 f"({type(error).__name__}); see `viewbench download`, or 'Weights' in docs/scoring.md"
             ) from error
 
-    def load(self, prefix: str = "") -> dict[str, "Tensor"]:
+    def load(self, prefix: str = "") -> dict[str, Tensor]:
         if file_digest(path := self.fetch()) != self.sha256:
             raise ViewbenchError(f"{path}: is damaged, or is not {self.repository}; delete it to download it again")
         with safe_open(path, "pt") as file:
@@ -64,7 +64,7 @@ class TorchWeights:
                 ) from error
         return self.path
 
-    def load(self, prefix: str = "") -> dict[str, "Tensor"]:
+    def load(self, prefix: str = "") -> dict[str, Tensor]:
         import torch
 
         if not file_digest(self.fetch()).startswith(self.sha256_prefix):

@@ -15,7 +15,7 @@ from viewbench.eval.meshes.surfaces import Cloud, sample
 
 AXIS = re.compile(r"([+-]?)([xyz])")
 ALL_AXES = [
-    ",".join(map(str.__add__, signs, order))
+    ",".join(map(str.__add__, signs, order, strict=True))
     for order in itertools.permutations("xyz")
     for signs in itertools.product(("", "-"), repeat=3)
 ]

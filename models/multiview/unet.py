@@ -86,7 +86,7 @@ class MultiViewUNet(UNet2DConditionModel):
             raise ValueError(f"it has {len(unexpected)} tensors that the network has not, such as {unexpected[0]}")
         return list(missing)
 
-    def widened(self, more_in: int, more_out: int) -> "MultiViewUNet":
+    def widened(self, more_in: int, more_out: int) -> MultiViewUNet:
         sizes = {"in_channels": more_in, "out_channels": more_out}
         wider: MultiViewUNet = MultiViewUNet(**self.arguments | {k: self.arguments[k] + n for k, n in sizes.items()})
         wider.take_weights(self.state_dict())

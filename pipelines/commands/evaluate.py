@@ -10,6 +10,7 @@ import numpy as np
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import atomic_folder, claim_folder, digest, remove, tree_digest
 from viewbench.core.machine import core_count
+from viewbench.datasets.blender.environment import blender_environment
 from viewbench.datasets.blender.objects import Limits, Quality, render_object
 from viewbench.datasets.objects import find_objects
 from viewbench.datasets.renderings import Rendering
@@ -92,6 +93,7 @@ def evaluate(
         for item, (path, _) in objects.items():
             place, rotation = work / "renders" / digest(item), turns[item] @ upright(plan.up)
             tasks[item] = Task(partial(render_object, path, place, quality, plan.camera, rotation), place)
+        blender_environment()
         Workers(count, seconds=Limits().seconds).finish(tasks, "rendering")
         with atomic_folder(truth) as scratch:
             renderings = {

@@ -10,6 +10,7 @@ from viewbench.core.files import copy_into, read_record, write_csv, write_record
 from viewbench.core.images import Array
 from viewbench.core.machine import core_count
 from viewbench.core.progress import say
+from viewbench.datasets.blender.environment import blender_environment
 from viewbench.datasets.blender.objects import RenderSettings, render_object
 from viewbench.datasets.objects import find_objects
 from viewbench.datasets.references import total_size
@@ -61,6 +62,7 @@ def render_all(
         for item, (path, source) in waiting.items()
         if item not in rejects
     }
+    blender_environment()  # now, so that installing it counts against no object's time
     rejects |= Workers(workers, settings.device == "gpu", settings.rejects.seconds).attempt(tasks, "rendering")
     there = "; the rest were there" * (len(waiting) < len(found) and not rejects)
     print(f"Rendered {len(waiting) - len(rejects)} of {len(found)} objects to {out}{there}")

@@ -51,7 +51,7 @@ def _score(method: str, scene: Scene, out: Path) -> None:
     print_table(f"protocol {own.protocol}, n = {own.n}", [["", *names], *rows])
 
 
-def _write(model: "SplatModel", scene: Scene, run: "Run", out: Path) -> None:
+def _write(model: SplatModel, scene: Scene, run: Run, out: Path) -> None:
     from viewbench.trainers.splats.flythrough import FRAMES, write_flythrough
     from viewbench.trainers.splats.outputs import write_splat_outputs
 
@@ -74,7 +74,7 @@ def _check_outputs(outputs: list[Path], capture: Path, given: Path | None, overw
         refuse_to_overwrite(output, overwrite)
 
 
-def _check_fit(splats: "Gaussians", scene: Scene, name: str) -> None:
+def _check_fit(splats: Gaussians, scene: Scene, name: str) -> None:
     """Another tool may have moved or scaled the cameras before training."""
     views = scene.train[:: len(scene.train) // 4 + 1]
     errors = [np.abs(splats.render(v.camera, scene.background)[0].numpy().clip(0, 1) - v.picture).mean() for v in views]

@@ -14,6 +14,8 @@ from trimesh import Trimesh
 from viewbench.core.files import atomic_folder, copy_into, digest, read_json, write_json
 from viewbench.core.images import Array, write_image
 from viewbench.core.seeds import rng
+from viewbench.datasets.blender.client import shoot
+from viewbench.datasets.blender.environment import blender_environment
 from viewbench.datasets.blender.objects import Quality, render_object
 from viewbench.datasets.corruption import corrupt
 from viewbench.datasets.renderings import Rendering
@@ -33,12 +35,10 @@ Objects = dict[str, tuple[Path, Array]]  # by id: the file, and its rotation
 
 
 def _render_truth(item: str, path: Path, rotation: Array, size: int, enlarged: bool, out: Path) -> None:
-    from viewbench.datasets.blender import worker
-
     with atomic_folder(out) as folder:
         render_object(path, own := folder / ".own", quality := Quality(resolution=size), "orthographic", rotation)
         write_truth({item: Rendering(item, "test", "orthographic", "", str(own))}, size, folder)
-        for index, picture in enumerate(worker.shoot(path, new_view_rig(size), quality.samples, 1, rotation).colours):
+        for index, picture in enumerate(shoot(path, new_view_rig(size), quality.samples, 1, rotation).colours):
             write_image(folder / f"new_views/{item}/{index}.png", picture)
         if enlarged:
             render_object(path, own, Quality(resolution=SCALE * size), "orthographic", rotation)
@@ -145,10 +145,13 @@ class Maker:
         for item, source in objects.items():
             place = self._place(item, "truth")
             truths[item] = Task(partial(_render_truth, item, *source, self.study.resolution, enlarged, place), place)
-        for part in [*self.study.views, *["enlarged"] * enlarged]:
-            for item in objects:
-                job = partial(self._enlarge, item) if part == "enlarged" else partial(self._mesh, item, part)
+            jobs: dict[str, Callable[[Path], None]] = {
+                each: partial(self._mesh, item, each) for each in self.study.views
+            }
+            for part, job in (jobs | ({"enlarged": partial(self._enlarge, item)} if enlarged else {})).items():
                 tasks[f"{item}, {part}"] = Task(partial(job, place := self._place(item, part)), place)
+        if truths:
+            blender_environment()
         renderers.finish(truths, "rendering")
         workers.finish(tasks, "meshing")
         seconds = defaultdict(list)

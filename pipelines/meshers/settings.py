@@ -1,13 +1,12 @@
 """Settings of the comparison of meshers. params.yaml says what each does."""
 
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field, NonNegativeInt, field_validator
 
 from viewbench.core.settings import Settings
 from viewbench.datasets.corruption import Corruption
 
-T = TypeVar("T")
 Condition = Literal["true", "corrupted", "generated"]
 Ablation = Literal["no-geometry-weight", "no-outlier-dropping", "no-alignment", "poisson-start"]
 ABLATIONS: dict[Ablation, dict[str, object]] = {
@@ -32,5 +31,5 @@ class Study(Settings):
 
     @field_validator("views", "ablations")
     @classmethod
-    def _each_once(cls, names: tuple[T, ...]) -> tuple[T, ...]:
+    def _each_once[T](cls, names: tuple[T, ...]) -> tuple[T, ...]:
         return tuple(dict.fromkeys(names))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import digest, tree_digest
@@ -12,8 +12,6 @@ from viewbench.core.machine import core_count
 from viewbench.core.settings import Settings, read_yaml
 from viewbench.pipelines import layout
 from viewbench.pipelines.sections import Machine
-
-S = TypeVar("S", bound=Settings)
 
 
 class Stage:
@@ -40,7 +38,7 @@ class Stage:
         self.params[path] = found
         return found
 
-    def settings(self, path: str, kind: type[S]) -> S:
+    def settings[S: Settings](self, path: str, kind: type[S]) -> S:
         settings = kind.parse(self.value(path), str(layout.PARAMS), path)
         self.params[path] = settings.model_dump(mode="json")  # with the defaults that are in force
         return settings

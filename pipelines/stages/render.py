@@ -10,6 +10,7 @@ from viewbench.core.errors import MachineError, ViewbenchError, some
 from viewbench.core.files import digest, read_json, remove, write_csv, write_json
 from viewbench.core.images import Array
 from viewbench.core.progress import say
+from viewbench.datasets.blender.environment import blender_environment
 from viewbench.datasets.blender.objects import Quality, RenderSettings, render_object
 from viewbench.datasets.objects import Manifest, ObjectEntry, check_splits
 from viewbench.datasets.packed import parts_of
@@ -102,6 +103,8 @@ def render(stage: Stage) -> None:
                     partial(_render, rendering, path, settings.quality, rotation, file), file, entry.id
                 )
     say(f"rendering {len(unfinished(tasks))} of {len(wanted)} sets of views")
+    if unfinished(tasks):
+        blender_environment()  # now, so that installing it counts against no object's time
     workers = workers_for(stage, settings.device == "gpu", settings.rejects.seconds)
     rejects |= {tasks[key].name: cause for key, cause in workers.attempt(tasks, "rendering").items()}
     rejects |= manifest.rejects | _faulty(stage, manifest.renderings)

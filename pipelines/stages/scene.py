@@ -1,6 +1,5 @@
 """Render the generated scene or read the user's, and store it as every method gets it."""
 
-from functools import partial
 from pathlib import Path
 
 from viewbench.core.files import atomic_folder
@@ -8,7 +7,6 @@ from viewbench.datasets.blender.tabletop import TabletopSettings, render_tableto
 from viewbench.datasets.scenes.reading import read_scene
 from viewbench.datasets.scenes.scene import write_pictures
 from viewbench.pipelines import layout
-from viewbench.pipelines.fanout import Task, Workers
 from viewbench.pipelines.sections import Photos
 from viewbench.pipelines.stages.context import Stage
 from viewbench.trainers.baselines import nearest_photos
@@ -20,8 +18,7 @@ def scene(stage: Stage, name: str) -> None:
     work = stage.start(layout.FINGERPRINTS / f"scene@{name}")
     if source is None:
         source = work / "tabletop"
-        task = Task(partial(render_tabletop, source, tabletop, photos.holdout, stage.workers))
-        Workers(1).finish({name: task}, "rendering")
+        render_tabletop(source, tabletop, photos.holdout, stage.workers)
     loaded = read_scene(
         Path(source).expanduser(), photos.downscale, photos.holdout, photos.max_width, photos.validation
     )

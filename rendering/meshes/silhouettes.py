@@ -32,7 +32,7 @@ def _crossings(raster: Raster, twins: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     line = first[edge] + torch.arange(len(edge), device=edge.device) - (counts.cumsum(0) - counts)[edge]
     along, across, nearness = take(torch.cat([along, across, nearness]), edge).view(3, 2, -1)
     steep, share = steep[edge], (line + 0.5 - along[0]) / (along[1] - along[0])
-    place = torch.lerp(*across, share) - 0.5
+    place = across[0].lerp(across[1], share) - 0.5
     before = place.detach().floor().long()
     forwards = (along[1] > along[0]) != steep  # whether the outside lies towards the higher index
     stride = torch.where(steep, 1, width)
@@ -43,7 +43,7 @@ def _crossings(raster: Raster, twins: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     within = (line >= 0) & (line < lines) & (before >= 0) & (before < places - 1)
     buffer = raster.nearness.flatten()
     inside, outside = buffer[inner * within], buffer[outer * within]
-    seen = (within & (outside < torch.lerp(*nearness, share)) & (outside < inside)).nonzero()[:, 0]
+    seen = (within & (outside < nearness[0].lerp(nearness[1], share)) & (outside < inside)).nonzero()[:, 0]
     # Of several edges between the same two pixels, the outermost bounds the surface.
     pairs = 2 * (inner + outer)[seen] + steep[seen]
     order = (pairs.double() + reach.detach()[seen].double() / 2).argsort(stable=True)

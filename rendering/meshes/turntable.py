@@ -16,4 +16,4 @@ FRAMES, SIZE = 48, 320
 def write_turntable(path: Path, mesh: Trimesh, device: torch.device | str = "cpu") -> None:
     """Its colours, and beside them its normals."""
     cameras = around(np.array(mesh.bounding_box.vertices), np.array([0, 1, 0]), SIZE, FRAMES)
-    write_video(path, (np.hstack(domains[::-1]) for domains in paint(mesh, cameras, device)))
+    write_video(path, (np.hstack([colours, normals]) for normals, colours in paint(mesh, cameras, device)))

@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from render_check import disagreement
 from trimesh.visual import TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
+from viewbench.datasets.blender.client import blender_python
 from viewbench.datasets.packed import mirror
 from viewbench.datasets.sixview import DEPTH_UNIT, SixViews, list_view_folders, view_path
 from viewbench.eval import score_meshes
@@ -136,7 +136,7 @@ def awkward(tmp_path_factory):
         "bpy.ops.wm.stl_import(filepath=sys.argv[1], forward_axis='NEGATIVE_Z', up_axis='Y'); "
         "bpy.ops.export_scene.fbx(filepath=sys.argv[2])"
     )
-    subprocess.run([sys.executable, "-c", script, objects / "chiral.stl", objects / "fbx.fbx"], check=True)
+    subprocess.run([*blender_python(script), objects / "chiral.stl", objects / "fbx.fbx"], check=True)
     options = "--camera", "perspective", "--up", "z", "--max-megabytes", 0.5, "--max-rejects", 0.2, "--workers", 1
     run("viewbench", "render", objects, "--out", objects.parent / "views", "--resolution", 48, *options)
     return objects.parent / "views"

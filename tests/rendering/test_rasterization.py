@@ -91,7 +91,7 @@ def test_the_thread_count_changes_no_byte():
         return [image, *(value.grad for value in splats.values())]
 
     before = torch.get_num_threads()
-    assert all(map(torch.equal, run(1), run(2)))
+    assert all(map(torch.equal, run(1), run(2), strict=True))
     torch.set_num_threads(before)
 
 

@@ -26,7 +26,7 @@ def test_the_compiled_loss_is_the_gpu_paths_for_any_thread_count(height, width):
             value = 3 * loss(picture.requires_grad_(), truth, 0.4)
             results.append([value, *torch.autograd.grad(value, picture)])
     torch.testing.assert_close(results[0], results[1], atol=1e-6, rtol=1e-4)
-    assert all(map(torch.equal, *results[1:]))
+    assert all(map(torch.equal, *results[1:], strict=True))
 
 
 def test_the_loss_has_inrias_ssim():

@@ -87,7 +87,14 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(scene, tmp_path, capsys, 
 def test_a_saved_posterior_predicts_the_same(scene, tmp_path, method):
     write_splat_outputs(model := train(method, scene), scene, tmp_path)
     camera = scene.test[0].camera
-    assert all(map(torch.equal, load_model(tmp_path / "posterior.safetensors").predict(camera), model.predict(camera)))
+    assert all(
+        map(
+            torch.equal,
+            load_model(tmp_path / "posterior.safetensors").predict(camera),
+            model.predict(camera),
+            strict=True,
+        )
+    )
 
 
 @user_report(f"{INRIA}/1038")

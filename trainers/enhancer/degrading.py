@@ -10,6 +10,10 @@ from viewbench.models.enhancer.settings import SCALE
 from viewbench.trainers.enhancer.settings import Degradation
 
 
+def _between(bounds: tuple[float, float], random: np.random.Generator) -> float:
+    return float(random.uniform(min(bounds), max(bounds)))
+
+
 def _through(image: Image.Image, scale: float) -> Image.Image:
     width, height = (max(1, round(scale * side)) for side in image.size)
     return image.resize((width, height), Image.Resampling.BICUBIC)
@@ -31,13 +35,10 @@ def degrade(pictures: Array, degradation: Degradation, random: np.random.Generat
     width, height = images[0].size
     for damage in degradation.rounds:
         if random.random() < damage.chance:
-            blur, scale = (
-                ImageFilter.GaussianBlur(random.uniform(*sorted(damage.blur))),
-                random.uniform(*sorted(damage.scale)),
-            )
+            blur, scale = ImageFilter.GaussianBlur(_between(damage.blur, random)), _between(damage.scale, random)
             images = [_through(image.filter(blur), scale) for image in images]
             if damage.jpeg is not None:
-                quality = int(random.integers(*sorted(damage.jpeg), endpoint=True))
+                quality = round(_between(damage.jpeg, random))
                 images = [_jpeg(image, quality) for image in images]
     for size in ((width // SCALE, height // SCALE), (width, height)):
         images = [image.resize(size, Image.Resampling.BICUBIC) for image in images]

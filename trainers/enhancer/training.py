@@ -78,7 +78,7 @@ def train_enhancer(
     network = model.network
     with run.reproducibly():
         network.train_only(controlnet_alone=model.vae is not None)
-        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(memory_format=torch.channels_last)
         if training.gradient_checkpointing:
             network.unet.enable_gradient_checkpointing()
             network.controlnet.enable_gradient_checkpointing()

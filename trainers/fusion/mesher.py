@@ -22,7 +22,7 @@ Method = Literal["cascade", "neus"]
 
 
 @cache
-def _enlarger(folder: Path, sampling: EnhancerSampling | None, device: str) -> "Enlarger":
+def _enlarger(folder: Path, sampling: EnhancerSampling | None, device: str) -> Enlarger:
     from viewbench.models.enhancer.enlarging import Enlarger
 
     return Enlarger.load(folder, sampling, device)
@@ -48,12 +48,12 @@ class Mesher:
             return self
         return replace(self, cascade=self.cascade.with_steps(steps), neus=self.neus.model_copy(update={"steps": steps}))
 
-    def run(self, label: str, show_progress: bool = False) -> "Run":
+    def run(self, label: str, show_progress: bool = False) -> Run:
         from viewbench.trainers.harness import Run
 
         return Run(label, self.seed, self.threads, self.accelerator, show_progress=show_progress)
 
-    def enlarger(self) -> "Enlarger | None":
+    def enlarger(self) -> Enlarger | None:
         return None if self.enhancer is None else _enlarger(self.enhancer, self.enhancing, self.run("").device.type)
 
     def __call__(

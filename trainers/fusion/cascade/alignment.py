@@ -55,7 +55,8 @@ def outline_shifts(masks: Array) -> Array:
     for _ in range(2):
         trials = across + moves
         across = trials[(_sideways_conflict(ends, trials) + 0.03 * rows * abs(trials).sum(1)).argmin()]
-    return np.column_stack([across, down]) / size
+    shifts: Array = np.column_stack([across, down]) / size
+    return shifts
 
 
 def recentre(shifts: Array, cameras: list[Camera], weights: Array) -> tuple[Array, Array]:

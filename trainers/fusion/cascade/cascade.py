@@ -73,7 +73,7 @@ class Cascade:
     def textured(self) -> Trimesh:
         return self._projector().textured(self.settings.texture_size)
 
-    def refine(self, enlarger: "Enlarger") -> None:
+    def refine(self, enlarger: Enlarger) -> None:
         """Enlarge the views. Then in each round: render the mesh, invert and enhance that, and fit the mesh again."""
         refinement, source = self.settings.refinement, self.picture
         source = self.views.pixels[COLOUR, 0] if source is None else source
@@ -91,7 +91,7 @@ def reconstruct(
     views: SixViews,
     settings: CascadeSettings,
     run: Run,
-    enlarger: "Enlarger | None" = None,
+    enlarger: Enlarger | None = None,
     picture: Array | None = None,
 ) -> Trimesh:
     """A closed mesh with a UV texture, in the front camera's frame. Refinement needs the trained enhancer."""

@@ -86,8 +86,8 @@ class Projector:
         colours, weights = torch.cat([self._cast(part) for part in surface.split(POINTS_AT_ONCE, 1)], 1).split(3)
         lacking = (SURE - weights).clamp(min=0)
         texture = raster.pictures((colours + lacking * base) / (weights + lacking))[:, 0].movedim(0, -1)
-        texture, empty = texture.cpu().numpy(), raster.ids[0].cpu().numpy() < 0
-        return textured(self.mesh, sources, faces, places, _dilated(texture, empty))
+        empty = raster.ids[0].cpu().numpy() < 0
+        return textured(self.mesh, sources, faces, places, _dilated(texture.cpu().numpy(), empty))
 
 
 def _most_nearby(pictures: Tensor) -> Tensor:
@@ -97,5 +97,5 @@ def _most_nearby(pictures: Tensor) -> Tensor:
 def _dilated(texture: Array, empty: Array) -> Array:
     """Give each empty texel the colour of the nearest full one, so that filtering shows no seams."""
     nearest = cv2.distanceTransformWithLabels(empty.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)[1]
-    filled: Array = texture[~empty][nearest - 1]
+    filled: Array = texture[~empty][nearest.astype(int) - 1]
     return filled
