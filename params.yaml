@@ -180,7 +180,7 @@ cascade:  # Wonder3D++: six views to a textured mesh
     - {resolution: 256, steps: 40, edges: [0.016, 0.013], rates: [0.15, 0.04]}
   weights:
     normal: 1.0
-    mask: 1.0
+    mask: 3.0
     geometry: 0.1
     laplacian: 0.05
   view_weights: [1.0, 1.0, 1.0, 1.0, 1.0, 1.0]  # front, front_right, right, back, left, front_left

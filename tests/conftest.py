@@ -29,3 +29,12 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("set VIEWBENCH_TEST_DATA to run the tests on real data")
     return folder
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return request.param

@@ -85,7 +85,7 @@ def test_changed_code_reruns_its_stages_and_a_comment_reruns_none(workspace):
     assert repro(workspace) == {"fingerprint"}
     before = tree_digest(hulls)
     file.write_text(file.read_text().replace("0.5 - coverage", "0.4 - coverage"))
-    assert repro(workspace, "true_hull", "mesh", "splat") == {"fingerprint", "true_hull"}
+    assert repro(workspace, "true_hull", "sample", "splat") == {"fingerprint", "true_hull"}
     assert tree_digest(hulls) != before  # so the workspace's own code ran
 
 

@@ -9,8 +9,9 @@ from helpers import cast_views
 from viewbench.core.errors import ViewbenchError
 from viewbench.geometry.hull import visual_hull
 from viewbench.rendering.volume import interval_weights
-from viewbench.trainers.fusion.neus import fuse, geometry_weights, without_outliers
+from viewbench.trainers.fusion.neus import fuse, without_outliers
 from viewbench.trainers.fusion.settings import NeusSettings
+from viewbench.trainers.fusion.trust import geometry_weights
 from viewbench.trainers.harness import Run
 
 
@@ -23,7 +24,7 @@ def test_outlier_dropping_drops_the_largest_errors():
 
 def test_a_normal_counts_by_how_it_faces_its_camera():
     normals = torch.tensor([[0, 0, 1.0], [0.8, 0, 0.6], [1, 0, 0], [0, 0, -1]])
-    weights = geometry_weights(normals, torch.tensor([0, 0, -1.0]), -0.1)
+    weights = geometry_weights(normals @ torch.tensor([0, 0, -1.0]), -0.1)
     assert weights.tolist() == pytest.approx([math.e, math.exp(0.6), 0, 0])
 
 

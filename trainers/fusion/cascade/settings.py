@@ -20,7 +20,7 @@ class Phase(Settings):
 
 class CascadeWeights(Settings):
     normal: NonNegativeFloat = 1.0
-    mask: NonNegativeFloat = 1.0
+    mask: NonNegativeFloat = 3.0
     geometry: NonNegativeFloat = 0.1
     laplacian: NonNegativeFloat = 0.05
 

@@ -10,7 +10,7 @@ from viewbench.geometry.remeshing import remesh, twin_edges
 from viewbench.rendering.meshes.raster import gather_at, take
 
 DECAY = 0.8  # of both moments
-SMOOTHING = 2  # rounds in which a gradient is shared with the neighbours, so that whole patches move together
+SMOOTHING = 3  # rounds in which a gradient is shared with the neighbours, so that whole patches move together
 WARM_UP = 3
 
 
