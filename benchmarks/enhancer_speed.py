@@ -57,5 +57,5 @@ for name, enlarger in (("without", None), ("with", Enlarger(model, PUBLISHED_ENH
     mesh = reconstruct(views, CascadeSettings(**paper["cascade"]), run, enlarger)
     memory = torch.cuda.max_memory_allocated() / 1e9
     print(
-        f"the cascade {name} refinement: {time.perf_counter() - start:.0f} s, {memory:.0f} GB, {len(mesh.faces):,} faces"
+        f"{name} refinement: {time.perf_counter() - start:.0f} s, {memory:.0f} GB, {len(mesh.faces):,} faces"
     )

@@ -19,28 +19,38 @@ import psutil
 
 from viewbench.core.machine import core_count
 from viewbench.core.seeds import unit_hash
+from viewbench.datasets.blender import client
 from viewbench.datasets.blender.objects import Quality, render_object
 from viewbench.datasets.objects import find_objects
 from viewbench.datasets.sixview import SixViews
 
 
-def at_defaults(path, out):
-    from viewbench.datasets.blender import worker
+AT_DEFAULTS = """
+from viewbench.datasets.blender import adapter, server
+adapter.start()
+from viewbench.datasets.blender import worker
+from blenderproc.python.utility.DefaultConfig import DefaultConfig
 
-    worker._set_up_passes()
-    worker._trace_only_near = lambda *_: None  # BlenderProc traces the whole picture
-    from blenderproc.python.utility.DefaultConfig import DefaultConfig
-
-    worker.renderer.set_denoiser(DefaultConfig.denoiser)
+def set_up(ours=worker._set_up_passes):
+    ours()
+    worker.bpy.context.scene.cycles.use_denoising = worker.bpy.context.view_layer.cycles.use_denoising = True
     worker.renderer.set_noise_threshold(DefaultConfig.sampling_noise_threshold)
-    render_object(path, out, Quality(samples=DefaultConfig.samples), "orthographic", np.eye(3), core_count())
+
+worker._set_up_passes, worker._trace_only_near = set_up, lambda *_: None  # BlenderProc traces the whole picture
+server.serve()
+"""
+
+
+def at_defaults(path, out):
+    client.SERVER = AT_DEFAULTS
+    render_object(path, out, Quality(samples=1024), "orthographic", np.eye(3), core_count())
 
 
 def memory(files, scratch):
     for index, file in enumerate(itertools.islice(itertools.cycle(files), 1000), 1):
         render_object(file, scratch / "views", Quality(resolution=32, samples=2), "orthographic", np.eye(3))
         if index % 100 == 0:
-            print(f"after {index}: {psutil.Process().memory_info().rss / 1e6:.0f} MB", file=sys.stderr)
+            print(f"after {index}: {psutil.Process().children()[0].memory_info().rss / 1e6:.0f} MB", file=sys.stderr)
 
 
 def timed(*commands):

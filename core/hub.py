@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
 from viewbench.core.errors import ViewbenchError
 
@@ -14,6 +15,14 @@ WEIGHT_FILES = (
     "pytorch_model.bin",
 )
 _HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w.-]+))?")
+
+
+def download(repository: str, name: str, revision: str | None, **options: Any) -> Path:
+    from huggingface_hub import constants, hf_hub_download
+
+    # Its HTTP client fails on a timeout of over 24 days, which is how some machines say "none".
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
+    return Path(hf_hub_download(repository, name, revision=revision, **options))
 
 
 def weight_file(folder: Path) -> Path:
@@ -30,7 +39,7 @@ def _needed(files: Collection[str], part: str) -> list[str]:
 
 
 def _snapshot(repository: str, revision: str | None, part: str) -> Path:
-    from huggingface_hub import HfApi, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import HfApi, try_to_load_from_cache
 
     # What is in the cache is used as it is, so that a run neither needs the network nor follows a moving branch.
     for prefix in (f"{part}/", ""):
@@ -38,15 +47,15 @@ def _snapshot(repository: str, revision: str | None, part: str) -> Path:
         if found := next((file for file in files if isinstance(file, str)), None):
             return Path(found).parents[prefix.count("/")]
     names = _needed(HfApi().list_repo_files(repository, revision=revision), part)
-    paths = [Path(hf_hub_download(repository, name, revision=revision)) for name in names]  # the weights come last
+    paths = [download(repository, name, revision) for name in names]  # the weights come last
     return paths[0].parents[names[0].count("/")]
 
 
 def _file_snapshot(repository: str, revision: str | None, name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
     cached = try_to_load_from_cache(repository, name, revision=revision)
-    file = cached if isinstance(cached, str) else hf_hub_download(repository, name, revision=revision)
+    file = cached if isinstance(cached, str) else download(repository, name, revision)
     return Path(file).parents[name.count("/")]
 
 

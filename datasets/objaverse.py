@@ -16,6 +16,7 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveInt
 
+from viewbench.core import hub
 from viewbench.core.errors import ViewbenchError, reading, some, suggest
 from viewbench.core.files import file_digest, read_record, write_record
 from viewbench.core.progress import progress, say
@@ -77,11 +78,9 @@ class Objaverse:
         objaverse._VERSIONED_PATH = str(folder)  # it has no argument for this
 
     def _download(self, name: str) -> None:
-        from huggingface_hub import hf_hub_download
-
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.folder, prefix=".partial-") as scratch:
-            link = Path(hf_hub_download(REPOSITORY, name, repo_type="dataset", cache_dir=scratch))
+            link = hub.download(REPOSITORY, name, None, repo_type="dataset", cache_dir=scratch)
             stated = link.readlink().name  # the Hub names a large file by its SHA-256
             if re.fullmatch("[0-9a-f]{64}", stated) and file_digest(link) != stated:
                 raise ValueError("its SHA-256 is not the one that the server states")

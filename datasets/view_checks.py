@@ -53,13 +53,22 @@ def _mistake(views: SixViews) -> str:
     return f"they seem to {max(fitting, key=fitting.__getitem__)}"
 
 
+def empty_views(views: SixViews) -> list[str]:
+    return [view for view, mask in zip(VIEWS, views.masks, strict=True) if mask.max() <= 0.5]
+
+
+def is_sheet(views: SixViews) -> bool:
+    """Whether two opposite views alone are empty, as when they see it edge-on."""
+    empty = empty_views(views)
+    return len(empty) == 2 and AZIMUTHS[empty[1]] - AZIMUTHS[empty[0]] == 180
+
+
 def read_checked(folder: Path, camera: CameraType) -> SixViews:
-    """A user's six-view folder. Only a sheet, seen edge-on from both sides, may have empty masks."""
+    """A user's six-view folder. Only a sheet may have empty masks."""
     views = SixViews.read(folder, camera)
     if views.size > LARGEST:
         raise ViewbenchError(f"{folder}: its pictures have {views.size} px a side, over the limit of {LARGEST}")
-    empty = [view for view, mask in zip(VIEWS, views.masks, strict=True) if mask.max() <= 0.5]
-    if empty and not (len(empty) == 2 and AZIMUTHS[empty[1]] - AZIMUTHS[empty[0]] == 180):
+    if (empty := empty_views(views)) and not is_sheet(views):
         raise ViewbenchError(
             f"{folder}: the mask is empty in {', '.join(empty)}: the normal picture is transparent or white there"
         )

@@ -5,12 +5,16 @@ Half-edge 3 f + k of face f leaves its corner k. `starts` holds each one's verte
 """
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
+from trimesh import Trimesh
 
 from viewbench.core.images import Array
 from viewbench.core.jit import kernel
 
 LONG, SHORT = 1.5, 0.6  # an edge is split or collapsed beyond these shares of the target length
 MOST_NEIGHBOURS = 12
+BEND = 0.0
+CRUMB = 8  # vertices
 
 
 def twin_edges(faces: Array) -> Array:
@@ -95,7 +99,7 @@ def _split(rows: Array, starts: Array, twins: Array, vertices: int, edges: int, 
 
 
 @kernel()
-def _may_collapse(rows: Array, starts: Array, twins: Array, marks: Array, edge: int, longest: float) -> bool:
+def _may_collapse(rows: Array, starts: Array, twins: Array, marks: Array, edge: int, longest: float, cosine: float) -> bool:
     """The ends must share two neighbours alone; and no edge may grow too long, and no face turn over."""
     p, q = _at(rows, starts[edge]), _at(rows, starts[_next(edge)])
     middle, shared = ((p[0] + q[0]) / 2, (p[1] + q[1]) / 2, (p[2] + q[2]) / 2), 0
@@ -108,14 +112,14 @@ def _may_collapse(rows: Array, starts: Array, twins: Array, marks: Array, edge: 
             r, s = _at(rows, near), _at(rows, far)
             if _squared(middle, r) > longest**2:
                 return False
-            if far != other and not _agree(_normal(own, r, s), _normal(middle, r, s), 0.0):
+            if far != other and not _agree(_normal(own, r, s), _normal(middle, r, s), cosine):
                 return False
             spoke = twins[_previous(spoke)]
     return shared == 2
 
 
 @kernel()
-def _collapse(rows: Array, starts: Array, twins: Array, valences: Array, shortest: float, longest: float) -> None:
+def _collapse(rows: Array, starts: Array, twins: Array, valences: Array, shortest: float, longest: float, cosine: float) -> None:
     marks = np.full(len(rows), -1)
     for edge in range(len(starts)):
         a, b, twin = starts[edge], starts[_next(edge)], twins[edge]
@@ -127,7 +131,7 @@ def _collapse(rows: Array, starts: Array, twins: Array, valences: Array, shortes
             continue
         if min(valences[c], valences[d]) <= 3 or valences[a] + valences[b] - 4 > MOST_NEIGHBOURS:
             continue
-        if not _may_collapse(rows, starts, twins, marks, edge, longest):
+        if not _may_collapse(rows, starts, twins, marks, edge, longest, cosine):
             continue
         spoke = twins[_previous(twin)]
         while spoke != twin:
@@ -176,7 +180,15 @@ def remesh(rows: Array, faces: Array, twins: Array, length: float) -> tuple[Arra
     vertices, edges = _split(rows, starts, twins, vertices, edges, LONG * length)
     rows, starts, twins = rows[:vertices], starts[:edges], twins[:edges]
     valences = np.bincount(starts, minlength=vertices)
-    _collapse(rows, starts, twins, valences, SHORT * length, LONG * length)
+    _collapse(rows, starts, twins, valences, SHORT * length, LONG * length, BEND)
     _flip(rows, starts, twins, valences)
     used, kept = valences > 0, starts >= 0
     return rows[used], (used.cumsum() - 1)[starts[kept]].reshape(-1, 3), (kept.cumsum() - 1)[twins[kept]]
+
+
+def without_crumbs(mesh: Trimesh) -> Trimesh:
+    """A piece that shrinks to nothing keeps a few vertices, as no collapse may remove it."""
+    pieces = connected_components(mesh.edges_sparse, directed=False)[1]
+    sizes = np.bincount(pieces)
+    kept = (sizes > min(CRUMB, sizes.max() - 1))[pieces]
+    return Trimesh(mesh.vertices[kept], (kept.cumsum() - 1)[mesh.faces[kept[mesh.faces[:, 0]]]], process=False)

@@ -24,6 +24,7 @@ site.addsitedir({packages!r})
 spec = importlib.machinery.PathFinder.find_spec("viewbench", [{source!r}])
 sys.modules["viewbench"] = importlib.util.module_from_spec(spec)
 """
+SERVER = "from viewbench.datasets.blender.server import serve; serve()"
 
 
 def blender_python(script: str) -> list[str]:
@@ -36,7 +37,7 @@ def blender_python(script: str) -> list[str]:
 @cache
 def _blender() -> tuple[subprocess.Popen[bytes], IO[bytes]]:
     """The process, and its replies."""
-    command = blender_python("from viewbench.datasets.blender.server import serve; serve()")
+    command = blender_python(SERVER)
     atexit.register(shutil.rmtree, scratch := tempfile.mkdtemp(prefix="viewbench-"), ignore_errors=True)
     replies, theirs = os.pipe()
     process = subprocess.Popen(

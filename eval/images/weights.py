@@ -8,6 +8,7 @@ from safetensors import safe_open
 
 from viewbench.core.errors import ViewbenchError, reading
 from viewbench.core.files import file_digest
+from viewbench.core.hub import download
 
 if TYPE_CHECKING:  # to fetch takes no torch
     from torch import Tensor
@@ -20,10 +21,8 @@ class HubWeights:
     sha256: str
 
     def fetch(self) -> Path:
-        from huggingface_hub import hf_hub_download
-
         try:
-            return Path(hf_hub_download(self.repository, "model.safetensors", revision=self.revision))
+            return download(self.repository, "model.safetensors", self.revision)
         except Exception as error:
             raise ViewbenchError(
                 f"{self.repository}: its weights are not in the Hugging Face cache, and cannot be downloaded "

@@ -31,7 +31,8 @@ def test_one_photo_becomes_views_a_mesh_and_a_turntable(finished, tmp_path):
     picture = composite(cast_views(chiral(), 128).pixels[COLOUR, 0], 0.9)
     write_image(tmp_path / "photo.jpg", np.pad(picture, ((0, 0), (150, 0), (0, 0)), "edge"))
     command = "viewbench", "image-to-3d", tmp_path / "photo.jpg", "--model", finished / "outputs/models/0", "--out"
-    assert "not refined" not in run(*command, out := tmp_path / "out").stderr
+    out = tmp_path / "out"
+    assert "not refined" not in run(*command, out).stderr
     found = np.argwhere(read_rgba(out / "input.png")[..., 3] > 127)
     assert (found.min(0) + found.max(0)) / 2 == pytest.approx([127.5] * 2, abs=2)
     assert SixViews.read(out / "views").size == 32

@@ -86,7 +86,7 @@ def test_gradients_are_those_of_finite_differences():
 
 @pytest.mark.parametrize("camera", ["orthographic", "perspective"])
 def test_a_point_behind_another_part_is_not_visible(camera, device):
-    mesh, rig = ball(0.25) + ball(0.1, (0, 0, 0.38)), Rig.of(six_view_rig(256, camera), device)
+    mesh, rig = ball(0.25) + ball(0.1, (0, 0, 0.43)), Rig.of(six_view_rig(256, camera), device)
     raster = Raster.of(rig, *tensors_of(mesh, device))
     normals = torch.tensor([[0, 0, 1], [0.8, 0, 0.6], [0, 0, -1]], device=device).T
     seen = visibility(rig, raster.nearness, rig.project(0.25 * normals), 0.25 * normals, normals) > 0

@@ -8,7 +8,6 @@ from viewbench.core.seeds import rng
 from viewbench.datasets.corruption import Corruption, corrupt
 from viewbench.datasets.sixview import COLOUR, SixViews
 from viewbench.geometry.cameras import new_view_rig
-from viewbench.geometry.hull import visual_hull
 from viewbench.geometry.meshes import vertex_colours, write_mesh
 from viewbench.geometry.raycast import first_hits
 from viewbench.rendering.meshes.painting import paint
@@ -52,9 +51,7 @@ def test_a_bowl_is_concave_and_a_dome_or_a_slab_is_not(camera):
 
 def test_the_poisson_start_fits_a_dome_and_gives_way_to_a_sphere_for_a_bowl():
     views = cast_views(dome(), 96)
-    assert chamfer(first_mesh("poisson", views, views.cameras, 64), dome()) < 0.7 * chamfer(
-        visual_hull(views.masks, views.cameras, 64), dome()
-    )
+    assert chamfer(first_mesh("poisson", views, views.cameras, 64), dome()) < 0.01  # half a cell
     start = first_mesh("poisson", cast_views(bowl(), 96), views.cameras, 64)
     assert np.ptp(np.linalg.norm(start.vertices - start.bounds.mean(0), axis=1)) < 1e-6
 

@@ -10,13 +10,14 @@ from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import Array
 from viewbench.core.progress import say
 from viewbench.datasets.sixview import SixViews
+from viewbench.datasets.view_checks import empty_views
 from viewbench.geometry.cameras import VIEWS
 
 
 def usable_views(views: SixViews, label: str) -> Array:
     """Those whose mask is not empty. The others are named."""
-    seen: Array = (views.masks > 0.5).any((1, 2))
-    if empty := ", ".join(np.array(VIEWS)[~seen]):
+    seen = ~np.isin(VIEWS, names := empty_views(views))
+    if empty := ", ".join(names):
         if seen.sum() < 2:
             raise ViewbenchError(f"{label}: the mask is empty in {empty}")
         say(f"{label}: leaving out the views whose mask is empty: {empty}")

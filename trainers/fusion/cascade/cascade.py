@@ -8,6 +8,7 @@ from trimesh import Trimesh
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import Array, resize
 from viewbench.datasets.sixview import COLOUR, SixViews
+from viewbench.datasets.view_checks import is_sheet
 from viewbench.geometry.cameras import Camera
 from viewbench.rendering.meshes.painting import paint
 from viewbench.trainers.fusion.cascade.alignment import outline_shifts, recentre, shifted
@@ -34,7 +35,7 @@ class Cascade:
 
     def __init__(self, views: SixViews, settings: CascadeSettings, run: Run, picture: Array | None = None) -> None:
         self.views, self.settings, self.run, self.picture = views, settings, run, picture
-        self.weights = usable_views(views, run.label) * np.array(settings.view_weights)
+        self.weights = np.array(settings.view_weights) * (is_sheet(views) or usable_views(views, run.label))
         by_outlines = settings.align_views and views.camera == "orthographic"
         self.shifts = outline_shifts(views.masks) if by_outlines else np.zeros((len(self.weights), 2))
         try:
