@@ -56,6 +56,4 @@ for name, enlarger in (("without", None), ("with", Enlarger(model, PUBLISHED_ENH
     start = time.perf_counter()
     mesh = reconstruct(views, CascadeSettings(**paper["cascade"]), run, enlarger)
     memory = torch.cuda.max_memory_allocated() / 1e9
-    print(
-        f"{name} refinement: {time.perf_counter() - start:.0f} s, {memory:.0f} GB, {len(mesh.faces):,} faces"
-    )
+    print(f"{name} refinement: {time.perf_counter() - start:.0f} s, {memory:.0f} GB, {len(mesh.faces):,} faces")

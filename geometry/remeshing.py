@@ -13,7 +13,7 @@ from viewbench.core.jit import kernel
 
 LONG, SHORT = 1.5, 0.6  # an edge is split or collapsed beyond these shares of the target length
 MOST_NEIGHBOURS = 12
-BEND = 0.0
+BEND = 0.5  # the cosine of the most that a collapse or a flip may turn a face
 CRUMB = 8  # vertices
 
 
@@ -99,8 +99,8 @@ def _split(rows: Array, starts: Array, twins: Array, vertices: int, edges: int, 
 
 
 @kernel()
-def _may_collapse(rows: Array, starts: Array, twins: Array, marks: Array, edge: int, longest: float, cosine: float) -> bool:
-    """The ends must share two neighbours alone; and no edge may grow too long, and no face turn over."""
+def _may_collapse(rows: Array, starts: Array, twins: Array, marks: Array, edge: int, longest: float) -> bool:
+    """The ends must share two neighbours alone; and no edge may grow too long, and no face turn too far."""
     p, q = _at(rows, starts[edge]), _at(rows, starts[_next(edge)])
     middle, shared = ((p[0] + q[0]) / 2, (p[1] + q[1]) / 2, (p[2] + q[2]) / 2), 0
     for first in (edge, twins[edge]):
@@ -112,14 +112,14 @@ def _may_collapse(rows: Array, starts: Array, twins: Array, marks: Array, edge: 
             r, s = _at(rows, near), _at(rows, far)
             if _squared(middle, r) > longest**2:
                 return False
-            if far != other and not _agree(_normal(own, r, s), _normal(middle, r, s), cosine):
+            if far != other and not _agree(_normal(own, r, s), _normal(middle, r, s), BEND):
                 return False
             spoke = twins[_previous(spoke)]
     return shared == 2
 
 
 @kernel()
-def _collapse(rows: Array, starts: Array, twins: Array, valences: Array, shortest: float, longest: float, cosine: float) -> None:
+def _collapse(rows: Array, starts: Array, twins: Array, valences: Array, shortest: float, longest: float) -> None:
     marks = np.full(len(rows), -1)
     for edge in range(len(starts)):
         a, b, twin = starts[edge], starts[_next(edge)], twins[edge]
@@ -131,7 +131,7 @@ def _collapse(rows: Array, starts: Array, twins: Array, valences: Array, shortes
             continue
         if min(valences[c], valences[d]) <= 3 or valences[a] + valences[b] - 4 > MOST_NEIGHBOURS:
             continue
-        if not _may_collapse(rows, starts, twins, marks, edge, longest, cosine):
+        if not _may_collapse(rows, starts, twins, marks, edge, longest):
             continue
         spoke = twins[_previous(twin)]
         while spoke != twin:
@@ -156,7 +156,7 @@ def _flip(rows: Array, starts: Array, twins: Array, valences: Array) -> None:
         if valences[a] + valences[b] - valences[c] - valences[d] <= 2 or min(valences[a], valences[b]) <= 3:
             continue
         p, q, r, s = _at(rows, a), _at(rows, b), _at(rows, c), _at(rows, d)
-        if not (_agree(_normal(p, q, r), _normal(q, p, s), 0.5) and _agree(_normal(s, r, p), _normal(r, s, q), 0.5)):
+        if not (_agree(_normal(p, q, r), _normal(q, p, s), BEND) and _agree(_normal(s, r, p), _normal(r, s, q), BEND)):
             continue
         spoke = twins[_next(edge)]
         while spoke != _previous(edge) and starts[_next(spoke)] != d:
@@ -180,7 +180,7 @@ def remesh(rows: Array, faces: Array, twins: Array, length: float) -> tuple[Arra
     vertices, edges = _split(rows, starts, twins, vertices, edges, LONG * length)
     rows, starts, twins = rows[:vertices], starts[:edges], twins[:edges]
     valences = np.bincount(starts, minlength=vertices)
-    _collapse(rows, starts, twins, valences, SHORT * length, LONG * length, BEND)
+    _collapse(rows, starts, twins, valences, SHORT * length, LONG * length)
     _flip(rows, starts, twins, valences)
     used, kept = valences > 0, starts >= 0
     return rows[used], (used.cumsum() - 1)[starts[kept]].reshape(-1, 3), (kept.cumsum() - 1)[twins[kept]]

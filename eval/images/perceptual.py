@@ -3,6 +3,7 @@
 import warnings
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import lpips
@@ -12,7 +13,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from viewbench.core.images import Array
-from viewbench.eval.images.weights import WEIGHTS
+from viewbench.eval.images.weights import WEIGHTS, load_pinned
+
+HEADS = {
+    "vgg": "a78928a0af1e5f0fcb1f3b9e8f8c3a2a5a3de244d830ad5c1feddc79b8432868",
+    "alex": "df73285e35b22355a2df87cdb6b70b343713b667eddbda73e1977e0c860835c0",
+}
 
 
 @cache
@@ -24,7 +30,7 @@ def network(backbone: str) -> Any:
     # "slice2.5.weight" is torchvision's "features.5.weight".
     state = {name: features[f"features.{name.partition('.')[2]}"] for name in model.net.state_dict()}
     model.net.load_state_dict(state, assign=True)
-    heads = torch.load(str(files("lpips") / f"weights/v0.1/{backbone}.pth"), "cpu", weights_only=True)
+    heads = load_pinned(Path(str(files("lpips")), f"weights/v0.1/{backbone}.pth"), HEADS[backbone], "LPIPS 0.1")
     model.lins.load_state_dict({name.removeprefix("lin"): value for name, value in heads.items()}, assign=True)
     model.scaling_layer = lpips.ScalingLayer()
     return model.to(memory_format=torch.channels_last)

@@ -36,6 +36,17 @@ class HubWeights:
             return {name: file.get_tensor(name) for name in file.keys() if name.startswith(prefix)}  # noqa: SIM118
 
 
+def load_pinned(path: Path, sha256_prefix: str, what: str) -> dict[str, Tensor]:
+    """Torch reads its old format only by unpickling, which is allowed here for a file whose whole hash is known."""
+    import torch
+
+    if not (found := file_digest(path)).startswith(sha256_prefix):
+        raise ViewbenchError(f"{path}: is damaged, or is not {what}")
+    with reading(path, "weights"):
+        state: dict[str, Tensor] = torch.load(path, "cpu", weights_only=found != sha256_prefix)
+    return state
+
+
 @dataclass(frozen=True)
 class TorchWeights:
     url: str
@@ -64,12 +75,7 @@ class TorchWeights:
         return self.path
 
     def load(self, prefix: str = "") -> dict[str, Tensor]:
-        import torch
-
-        if not file_digest(self.fetch()).startswith(self.sha256_prefix):
-            raise ViewbenchError(f"{self.path}: is damaged, or is not the file at {self.url}")
-        with reading(self.path, "weights"):
-            state = torch.load(self.path, "cpu", weights_only=True)
+        state = load_pinned(self.fetch(), self.sha256_prefix, f"the file at {self.url}")
         return {name: value for name, value in state.items() if name.startswith(prefix)}
 
 
@@ -92,6 +98,6 @@ WEIGHTS: dict[str, HubWeights | TorchWeights] = {
     "alex": TorchWeights("https://download.pytorch.org/models/alexnet-owt-7be5be79.pth", "7be5be79"),
     "original": TorchWeights(
         "https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/weights-inception-2015-12-05-6726825d.pth",
-        "6726825d",
+        "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
     ),
 }

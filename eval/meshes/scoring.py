@@ -39,6 +39,7 @@ class _Truth:
         self.to_units = np.eye(4)
         self.to_units[:3] = np.column_stack([np.eye(3), -mesh.bounds.mean(0)]) / unit
         self.mesh: Trimesh = mesh.apply_transform(self.to_units)
+        self.measured: dict[bytes, dict[str, Any]] = {}  # by shape, which methods may share
 
     def _points(self, mesh: Trimesh, stream: str, path: Path) -> surfaces.Cloud:
         if self.rules.points == "surface":
@@ -66,16 +67,20 @@ class _Truth:
     ) -> tuple[dict[str, Any], FrameCheck | None]:
         mesh, sha256 = _read(path)
         mesh.apply_transform(self.to_units @ frame.matrix)
-        values: dict[str, Any] = {}
         remarks: dict[str, Any] = {"pred_sha256": sha256, "truth_sha256": self.sha256}
-        if "watertight" in names:
-            values["watertight"] = float(is_watertight(mesh))
         check = check_frame(mesh, self.mesh, frame) if check_frames and not align else None
         if align:
             mesh.apply_transform(fit := alignment.align(mesh, self.mesh))
             remarks["transform"] = (np.linalg.inv(self.to_units) @ fit @ self.to_units @ frame.matrix).tolist()
         elif check and check.note:
             remarks["note"] = check.note
+        if (shape := hashlib.sha256(mesh.triangles.tobytes()).digest()) not in self.measured:
+            self.measured[shape] = self._measure(mesh, path, names)
+        values = self.measured[shape]
+        return {name: values[name] for name in names if values[name] is not None} | remarks, check
+
+    def _measure(self, mesh: Trimesh, path: Path, names: list[str]) -> dict[str, Any]:
+        values: dict[str, Any] = {"watertight": float(is_watertight(mesh))} if "watertight" in names else {}
         if set(names) & set(OF_SURFACES):
             values |= surfaces.compare(self._points(mesh, "prediction", path), self.cloud, self.rules)
         if "chamfer" in names:
@@ -84,7 +89,7 @@ class _Truth:
             values["volume_iou"] = (sampled_iou if self.rules.volume == "sampled" else grid_iou)(
                 Solid(mesh), self.solid
             )
-        return {name: values[name] for name in names if values[name] is not None} | remarks, check
+        return values
 
 
 def score_mesh_methods(

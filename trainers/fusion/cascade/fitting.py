@@ -49,8 +49,7 @@ class Fit:
     def losses(self, vertices: Tensor, length: float) -> dict[str, Tensor]:
         surface, area = self.surface, self.targets.pixel**2
         raster = self._raster(vertices, surface.faces)
-        areas = face_areas(vertices, surface.faces)
-        normals = vertex_normals(areas, surface.faces, vertices.shape[1])
+        normals = vertex_normals(face_areas(vertices, surface.faces), surface.faces, vertices.shape[1])
         pixels, drawn = antialias(raster, raster.interpolate(normals), surface.twins)
         shown, trust, mask, view_weights = take(self.targets.pictures.flatten(1), pixels).split([3, 1, 1, 1])
         drawn_normals, coverage = drawn.split(3)
@@ -62,7 +61,6 @@ class Fit:
             "mask": area * ((coverage - mask).square() * view_weights).sum(),
             "geometry": length**2 * (normals - blended).square().sum(0) @ belief,
             "laplacian": (vertices - surface.neighbours_mean(vertices)).square().sum(),
-            "folds": length**2 * (1 - (take(normals, surface.faces).mean(1) * unit(areas)).sum(0)).square().sum(),
         }
 
     def step(self, index: int) -> dict[str, Tensor]:
@@ -84,6 +82,7 @@ class Fit:
     def run(self, run: Run) -> tuple[Trimesh, Array]:
         """The mesh, and the views' shifts."""
         run.optimise(self.step, self.phase.steps, dict)
+        self.surface.polish()
         return without_crumbs(self.surface.mesh()), self.offsets.detach().T.cpu().numpy() / self.targets.size
 
     @torch.no_grad()

@@ -23,7 +23,6 @@ class CascadeWeights(Settings):
     mask: NonNegativeFloat = 3.0
     geometry: NonNegativeFloat = 0.1
     laplacian: NonNegativeFloat = 0.05
-    folds: NonNegativeFloat = 0.0
 
 
 class Refinement(Settings):

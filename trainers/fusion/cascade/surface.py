@@ -12,7 +12,6 @@ from viewbench.rendering.meshes.raster import gather_at, take
 DECAY = 0.8  # of both moments
 SMOOTHING = 3  # rounds in which a gradient is shared with the neighbours, so that whole patches move together
 WARM_UP = 3
-LOCAL = 0
 
 
 class Surface:
@@ -32,8 +31,6 @@ class Surface:
         )
         self.starts, self.ends = self.faces.flatten(), self.faces.roll(-1, 0).flatten()
         self.valences = torch.from_numpy(np.bincount(faces.ravel())).to(self.state)
-        spans = (take(self.vertices, self.starts) - take(self.vertices, self.ends)).square().sum(0, keepdim=True).sqrt()
-        self.fineness = (gather_at(self.starts, spans, len(rows)) / (self.valences * length)).clamp(0.2, 1) ** LOCAL
 
     def remesh(self, length: float) -> None:
         self._remesh(self.state.T.cpu().numpy(), *self.topology, length, 1)
@@ -48,6 +45,11 @@ class Surface:
     def neighbours_mean(self, values: Tensor) -> Tensor:
         return gather_at(self.starts, take(values, self.ends), len(self.valences)) / self.valences
 
+    def polish(self) -> None:
+        """Taubin's smoothing, which takes out the last steps' jitter and does not shrink the mesh."""
+        for share in (0.5, -0.53):
+            self.vertices.lerp_(self.neighbours_mean(self.vertices), share)
+
     def descend(self, gradient: Tensor, distance: float) -> None:
         """Adam, with one second moment for each vertex, which then moves by about `distance`."""
         for _ in range(SMOOTHING):
@@ -55,4 +57,4 @@ class Surface:
         self.steps += 1
         self.state[3:].lerp_(torch.cat([gradient, (gradient * gradient).sum(0, keepdim=True)]), 1 - DECAY)
         mean, square = (self.state[3:] / (1 - DECAY**self.steps)).split(3)
-        self.state[:3] -= distance * self.fineness * min(1, self.steps / WARM_UP) * mean * (square + 1e-24).rsqrt()
+        self.state[:3] -= distance * min(1, self.steps / WARM_UP) * mean * (square + 1e-24).rsqrt()
