@@ -174,10 +174,10 @@ mesher: cascade  # or neus, with the settings in fusion
 
 cascade:  # Wonder3D++: six views to a textured mesh
   start: hull  # or poisson, through the depths of the front and back normals; or sphere
-  grid: 128  # points a side, for the first mesh
+  grid: 64  # points a side, for the first mesh
   phases:  # edges are lengths, where the picture is 1.35 wide; rates are a vertex's step, in edges. Both go from first to last
-    - {resolution: 128, steps: 80, edges: [0.03, 0.02], rates: [0.3, 0.15]}
-    - {resolution: 256, steps: 40, edges: [0.016, 0.013], rates: [0.15, 0.04]}
+    - {resolution: 64, steps: 50, edges: [0.05, 0.035], rates: [0.3, 0.15]}
+    - {resolution: 128, steps: 20, edges: [0.03, 0.025], rates: [0.15, 0.04]}
   weights:
     normal: 1.0
     mask: 3.0
@@ -188,20 +188,21 @@ cascade:  # Wonder3D++: six views to a textured mesh
   max_cosine: -0.1  # one that faces it less than this is left out
   keep: 0.99  # the share of pixels, those with the smallest errors, that the normal loss keeps
   align_views: true  # find views that are drawn off centre
-  texture_size: 512
+  texture_size: 256
   refinement:
     rounds: 1  # 0 leaves the enhancer out
     feedback: true  # start from renders of the mesh, as the paper does; false starts from the views, as its code does
-    fit: {resolution: 256, steps: 15, edges: [0.011, 0.011], rates: [0.05, 0.02]}
+    fit: {resolution: 128, steps: 15, edges: [0.025, 0.025], rates: [0.05, 0.02]}
 
 meshers:  # the comparison of the hull, NeuS and the cascade's steps, and of the enhancer with bicubic enlarging
-  objects: 4  # test objects, by lot; null is all, and 0 none
-  resolution: 128  # of the true views
-  views: ["true", corrupted, generated]
+  objects: 2  # test objects, by lot; null is all, and 0 none
+  resolution: 64  # of the true views
+  views: ["true", corrupted, generated, enlarged]  # the last is for the enhancer
+  methods: [hull, neus, initial, coarse, textured, refined]
   corruption:
     normal_degrees: 10.0  # on average
     noise_pixels: 0.0  # over which the noise is smooth; 0 draws each pixel's by itself
-    shift_pixels: 3  # of one view
+    shift_pixels: 1  # of one view
   ablations: [no-geometry-weight, no-outlier-dropping]  # and no-alignment, poisson-start
 
 fusion:  # NeuS: six views to a mesh with vertex colours

@@ -24,7 +24,6 @@ from viewbench.datasets.blender.objects import Quality, render_object
 from viewbench.datasets.objects import find_objects
 from viewbench.datasets.sixview import SixViews
 
-
 AT_DEFAULTS = """
 from viewbench.datasets.blender import adapter, server
 adapter.start()

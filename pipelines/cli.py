@@ -230,10 +230,12 @@ def compare_meshers(
     out: Annotated[Path, Option(help="A new folder, for the truth, the meshes and reports/.")],
     model: Annotated[str | None, Option(help="As for image-to-3d. It adds generated views, and its enhancer.")] = None,
     enhancer: Enhancer = None,
-    views: Annotated[str | None, Option(help="With commas: true, corrupted, generated. By default all it can.")] = None,
+    views: Annotated[str | None, Option(help="With commas, some of: true, corrupted, generated, enlarged.")] = None,
+    methods: Annotated[str | None, Option(help="Some of: hull, neus, initial, coarse, textured, refined.")] = None,
     ablations: Annotated[
-        str, Option(help="With commas: no-geometry-weight, no-outlier-dropping, no-alignment, poisson-start.")
-    ] = "no-geometry-weight,no-outlier-dropping",
+        str | None,
+        Option(help="In place of no-geometry-weight, no-outlier-dropping; also no-alignment, poisson-start."),
+    ] = None,
     resolution: Annotated[int, Option(help="Of the true views.")] = 256,
     up: Up = "y",
     seed: Seed = 0,
@@ -245,8 +247,9 @@ def compare_meshers(
     from viewbench.pipelines.meshers.settings import Study
     from viewbench.trainers.fusion.mesher import Mesher
 
-    lists = {"views": views or "true,corrupted" + ",generated" * bool(model), "ablations": ablations}
-    study = Study.parse({"resolution": resolution} | {k: v.replace(",", " ").split() for k, v in lists.items()}, "")
+    lists = {"views": views, "methods": methods, "ablations": ablations}
+    given = {name: text.replace(",", " ").split() for name, text in lists.items() if text is not None}
+    study = Study.parse({"resolution": resolution, **given}, "")
     mesher = Mesher(enhancer=enhancer, seed=seed, accelerator=accelerator)
     compare_meshers(meshes, up, model, study, mesher, out, workers)
 

@@ -73,7 +73,8 @@ def score(
             )
             results[place].notes["meshes"] = own.notes
         pictured = {place: list_items(new, {".png"}) for place in meshers if (new := place / "new_views").is_dir()}
-        _add_pictures(results, pictured, list_items(truth / "new_views", {".png"}), protocol, out)
+        if pictured:
+            _add_pictures(results, pictured, list_items(truth / "new_views", {".png"}), protocol, out)
     if enlargers := [place for place in results if place not in meshers]:
         true, normals = _enlarged(truth / "enlarged", "rgb"), _enlarged(truth / "enlarged", "normals")
         _add_pictures(results, {place: _enlarged(place, "rgb") for place in enlargers}, true, protocol, out)

@@ -30,8 +30,6 @@ def compare_meshers(
 ) -> None:
     if meshes.is_dir() and out.resolve().is_relative_to(meshes.resolve()):
         raise ViewbenchError(f"{out}: lies in {meshes}, where its meshes would be taken for test objects")
-    if model is None and "generated" in study.views:
-        raise ViewbenchError("generated views need --model")
     objects, count, sampler, weights = find_objects(meshes), workers or core_count(), None, []
     if model is not None:
         from viewbench.models.multiview.generation import Generator, weight_digests
@@ -41,6 +39,13 @@ def compare_meshers(
         sampler = Sampler(source, Generator.load(source).sampling({}), mesher.seed, mesher.accelerator)
     if mesher.enhancer and mesher.enlarger():
         weights.append(tree_digest(mesher.enhancer))
+    lacking = {"generated": sampler is None, "enlarged": mesher.enhancer is None, "refined": mesher.enhancer is None}
+    for field in ("views", "methods"):
+        if field in study.model_fields_set and (names := [*filter(lacking.get, getattr(study, field))]):
+            raise ViewbenchError(
+                f"--{field} {names[0]} needs {'--model' if names[0] == 'generated' else 'an enhancer'}"
+            )
+    study = study.model_copy(update={"views": tuple(name for name in study.views if not lacking.get(name))})
     fetch_metric_weights(scoring := ScoringSettings(distribution=()))
     sections = {"meshers": study, "cascade": mesher.cascade, "fusion": mesher.neus}
     params = {name: each.model_dump(mode="json") for name, each in sections.items()}

@@ -22,12 +22,12 @@ from viewbench.datasets.renderings import Rendering
 from viewbench.datasets.sixview import COLOUR, SixViews
 from viewbench.datasets.truth import write_truth
 from viewbench.geometry.cameras import new_view_rig
-from viewbench.geometry.hull import visual_hull
 from viewbench.geometry.meshes import write_mesh
 from viewbench.models.enhancer.settings import SCALE
 from viewbench.pipelines.fanout import Task, Workers
 from viewbench.pipelines.meshers.settings import ABLATIONS, Condition, Study
 from viewbench.pipelines.stages.sample import Sampler
+from viewbench.trainers.fusion.cascade.settings import CascadeSettings
 from viewbench.trainers.fusion.mesher import Mesher
 
 SECONDS = ".seconds.json"  # hidden, so that it is not published with the results
@@ -62,24 +62,29 @@ def _meshes(views: SixViews, mesher: Mesher, study: Study, item: str) -> Iterato
     from viewbench.trainers.fusion.cascade.cascade import Cascade
     from viewbench.trainers.fusion.neus import fuse
 
-    run, enlarger = mesher.run(item), mesher.enlarger()
-    with (watch := _Watch()):
-        mesh = fuse(views, mesher.neus, run)
-    yield "neus", mesh, watch.seconds
-    plain = Cascade(views, mesher.cascade.model_copy(update={"start": "hull", "align_views": False}), run)
-    with (watch := _Watch()):
-        plain.mesh = visual_hull(views.masks, views.cameras)
-    yield "hull", plain.coloured(), watch.seconds
+    run, wanted = mesher.run(item), study.methods
+    if "neus" in wanted:
+        with (watch := _Watch()):
+            mesh = fuse(views, mesher.neus, run)
+        yield "neus", mesh, watch.seconds
+    if "hull" in wanted:
+        with (watch := _Watch()):
+            plain = Cascade(views, CascadeSettings(start="hull", align_views=False), run)
+        yield "hull", plain.coloured(), watch.seconds
     with (watch := _Watch()):
         cascade = Cascade(views, mesher.cascade, run)
-    yield "initial", cascade.coloured(), watch.seconds
-    with watch:
-        cascade.fit()
-    yield "coarse", cascade.coloured(), watch.seconds
-    with (texturing := _Watch()):
-        mesh = cascade.textured()
-    yield "textured", mesh, watch.seconds + texturing.seconds
-    if enlarger is not None and mesher.cascade.refinement.rounds:
+    if "initial" in wanted:
+        yield "initial", cascade.coloured(), watch.seconds
+    if {"coarse", "textured", "refined"} & {*wanted}:
+        with watch:
+            cascade.fit()
+    if "coarse" in wanted:
+        yield "coarse", cascade.coloured(), watch.seconds
+    if "textured" in wanted:
+        with (texturing := _Watch()):
+            mesh = cascade.textured()
+        yield "textured", mesh, watch.seconds + texturing.seconds
+    if "refined" in wanted and mesher.cascade.refinement.rounds and (enlarger := mesher.enlarger()):
         with watch:
             cascade.refine(enlarger)
             mesh = cascade.textured()
@@ -141,14 +146,12 @@ class Maker:
 
     def make(self, objects: Objects, renderers: Workers, workers: Workers, out: Path) -> dict[str, float]:
         """Returns the mean seconds for an object, by "<views>/<method>"."""
-        enlarged, truths, tasks = self.mesher.enhancer is not None, {}, {}
+        enlarged, truths, tasks = "enlarged" in self.study.views, {}, {}
         for item, source in objects.items():
             place = self._place(item, "truth")
             truths[item] = Task(partial(_render_truth, item, *source, self.study.resolution, enlarged, place), place)
-            jobs: dict[str, Callable[[Path], None]] = {
-                each: partial(self._mesh, item, each) for each in self.study.views
-            }
-            for part, job in (jobs | ({"enlarged": partial(self._enlarge, item)} if enlarged else {})).items():
+            for part in self.study.views:
+                job = partial(self._enlarge, item) if part == "enlarged" else partial(self._mesh, item, part)
                 tasks[f"{item}, {part}"] = Task(partial(job, place := self._place(item, part)), place)
         if truths:
             blender_environment()

@@ -62,6 +62,7 @@ enhancer:
   schedule: {steps: 40000, batch: 32, learning_rate: 0.00001, final_rate_share: 1.0}  # 40 passes over 32,000 objects
   sampling: {steps: 50, guidance: 3.0, strength: 0.2, inversion: 0.1}
 cascade:  # the published edges are for a picture 2 wide
+  grid: 128
   phases:
     - {resolution: 256, steps: 200, edges: [0.034, 0.012], rates: [0.3, 0.15]}
     - {resolution: 256, steps: 100, edges: [0.007, 0.0055], rates: [0.15, 0.04]}
@@ -70,7 +71,7 @@ cascade:  # the published edges are for a picture 2 wide
   refinement:
     rounds: 2
     fit: {resolution: 512, steps: 100, edges: [0.0055, 0.0035], rates: [0.15, 0.04]}
-meshers: {objects: null, resolution: 256}
+meshers: {objects: null, resolution: 256, corruption: {shift_pixels: 3}}
 fusion:
   steps: 3000
   rays: 8192

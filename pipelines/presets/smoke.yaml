@@ -20,7 +20,7 @@ cascade:
     - {resolution: 48, steps: 5, edges: [0.04, 0.04], rates: [0.15, 0.04]}
   texture_size: 128
   refinement: {fit: {resolution: 64, steps: 2, edges: [0.04, 0.04]}}
-meshers: {objects: 1, resolution: 32, views: [generated], ablations: []}
+meshers: {objects: 1, resolution: 32, views: [generated, enlarged], ablations: []}
 fusion: {steps: 40, rays: 256, finest: 32, grid: 32}
 splatting:
   tabletop: {views: 9, width: 48, height: 36, samples: 4}

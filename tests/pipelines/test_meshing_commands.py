@@ -54,3 +54,17 @@ def test_the_pipeline_compares_the_meshers_and_the_enhancer(finished):
     rows = [row for row in rows_of(finished / "reports/costs.csv") if row["dataset"] == "generated, generated views"]
     seconds = {row["method"]: float(row["seconds"]) for row in rows}
     assert 0 < seconds["initial"] < seconds["coarse"] < seconds["textured"]
+
+
+def test_meshers_are_compared_on_a_folder_of_meshes(tmp_path):
+    (meshes := tmp_path / "scans").mkdir()
+    chiral().export(meshes / "a.obj")
+    command = "viewbench", "compare-meshers", meshes, "--out", tmp_path / "out", "--resolution", 64
+    assert "needs --model" in run(*command, "--views", "generated", ok=False).stderr
+    run(*command, "--views", "corrupted", "--methods", "hull,coarse", "--ablations", "no-alignment")
+    chamfer = {
+        r["method"]: float(r["value"])
+        for r in rows_of(tmp_path / "out/reports/results.csv")
+        if r["metric"] == "chamfer"
+    }
+    assert chamfer["coarse"] < min(chamfer["hull"], chamfer["no-alignment"])

@@ -67,9 +67,10 @@ def test_a_hole_is_kept(shape, start):
     assert mesh.euler_number == 0
 
 
-def test_a_sphere_becomes_the_bowl():
-    mesh = fitted(painted_views(bowl(), 128), CascadeSettings(start="sphere")).mesh
-    assert chamfer(mesh, bowl()) < 0.012
+@pytest.mark.parametrize(("start", "reached"), [("hull", 0.007), ("sphere", 0.025)])
+def test_a_bowl_is_hollowed(start, reached):
+    mesh = fitted(painted_views(bowl(), 128), CascadeSettings(start=start)).mesh
+    assert chamfer(mesh, bowl()) < reached
 
 
 @pytest.mark.parametrize("camera", ["orthographic", "perspective"])
