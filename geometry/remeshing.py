@@ -190,5 +190,5 @@ def without_crumbs(mesh: Trimesh) -> Trimesh:
     """A piece that shrinks to nothing keeps a few vertices, as no collapse may remove it."""
     pieces = connected_components(mesh.edges_sparse, directed=False)[1]
     sizes = np.bincount(pieces)
-    kept = (sizes > min(CRUMB, sizes.max() - 1))[pieces]
+    kept = (sizes > min(CRUMB, int(sizes.max()) - 1))[pieces]
     return Trimesh(mesh.vertices[kept], (kept.cumsum() - 1)[mesh.faces[kept[mesh.faces[:, 0]]]], process=False)
