@@ -1,5 +1,6 @@
 """Time viewbench's scoring beside its peers, at equal values. `make parity` installs PyTorch3D for the first part."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -86,6 +87,7 @@ def five_methods(folder: Path) -> None:
     from viewbench.eval.images.perceptual import network
 
     with warnings.catch_warnings(action="ignore"):
+        os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"  # for the package's own file of heads
         plain = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
     plain.load_state_dict(network("vgg").state_dict())
     names = list("abcde")

@@ -1,16 +1,21 @@
 """Tell whether six views are what they claim to be, and if not, what seems to be wrong."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import Array, to_bytes
+from viewbench.core.progress import say
 from viewbench.datasets.sixview import NORMALS, SixViews
 from viewbench.geometry.cameras import AZIMUTHS, VIEWS, CameraType
+from viewbench.geometry.hull import visual_hull
+from viewbench.geometry.raycast import first_hits
 
 LARGEST = 2048  # pixels a side
+HAZE = 0.35  # a background that is not quite white has some coverage
 INSPECTED_SIZE = 128
 # What the stored (x, y, z) would be multiplied by, to mend each mistake.
 MISTAKES = {
@@ -28,6 +33,7 @@ def _evidence(views: SixViews) -> Array:
     """For each view: how squarely the normals face the camera, and how far those on the outline point outwards."""
     turns = np.array([camera.world_to_camera[:3, :3] for camera in views.cameras])
     local, masks = np.einsum("vij,vyxj->vyxi", turns, views.normals), views.masks
+    masks = masks * (masks > HAZE)
     inwards = np.moveaxis(np.gradient(masks, axis=(2, 1)), 0, -1)
     facing = -(local[..., 2] * masks).sum((1, 2)) / (masks.sum((1, 2)) + 1e-9)
     outwards = -(local[..., :2] * inwards * masks[..., None]).sum((1, 2)) / (np.abs(inwards).sum((1, 2)) + 1e-9)
@@ -49,7 +55,7 @@ def _mistake(views: SixViews) -> str:
         readings[name] = SixViews(pixels, views.camera)
     fitting = {name: _evidence(each).sum() for name, each in readings.items() if in_front_frame([each])}
     if not fitting:
-        return "they do not face their cameras and point outwards; are the views in the wrong order?"
+        return "they do not face their cameras and point outwards, as when the views are in another order"
     return f"they seem to {max(fitting, key=fitting.__getitem__)}"
 
 
@@ -63,9 +69,26 @@ def is_sheet(views: SixViews) -> bool:
     return len(empty) == 2 and AZIMUTHS[empty[1]] - AZIMUTHS[empty[0]] == 180
 
 
-def read_checked(folder: Path, camera: CameraType) -> SixViews:
+def _outline_fit(views: SixViews) -> float:
+    """The share of the masks that their own visual hull covers."""
+    masks = views.masks > 0.5
+    with suppress(ViewbenchError):  # they have nothing in common
+        return float(
+            (first_hits(visual_hull(views.masks, views.cameras, 96), views.cameras)[0] & masks).sum() / masks.sum()
+        )
+    return 0.0
+
+
+def likely_camera(views: SixViews) -> CameraType:
+    """A generator that was given a photo draws in perspective, whatever it was trained on."""
+    pixels = views.resized(min(views.size, INSPECTED_SIZE)).pixels
+    flat, deep = (_outline_fit(SixViews(pixels, camera)) for camera in ("orthographic", "perspective"))
+    return "perspective" if 1 - deep < (1 - flat) / 2 - 0.01 else "orthographic"  # only if clearly so
+
+
+def read_checked(folder: Path, camera: CameraType | None = None) -> SixViews:
     """A user's six-view folder. Only a sheet may have empty masks."""
-    views = SixViews.read(folder, camera)
+    views = SixViews.read(folder, camera or "orthographic")
     if views.size > LARGEST:
         raise ViewbenchError(f"{folder}: its pictures have {views.size} px a side, over the limit of {LARGEST}")
     if (empty := empty_views(views)) and not is_sheet(views):
@@ -76,6 +99,9 @@ def read_checked(folder: Path, camera: CameraType) -> SixViews:
         raise ViewbenchError(
             f"{folder}: the mask fills the picture in {', '.join(full)}: normals need alpha, or a white background"
         )
+    if camera is None and not (folder / "cameras.json").exists():
+        views = SixViews(views.pixels, likely_camera(views))
+        say(f"{folder}: has no cameras.json; its outlines fit {views.camera} cameras best. See --camera")
     if not in_front_frame([small := views.resized(min(views.size, INSPECTED_SIZE))]):
         raise ViewbenchError(
             f"{folder}: the normals are in the wrong frame: {_mistake(small)}. "

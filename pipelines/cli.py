@@ -175,8 +175,9 @@ def mesh(
     texture_size: Annotated[int, Option(min=64, max=8192, help="Pixels a side, for the cascade.")] = 1024,
     steps: MeshSteps = None,
     camera: Annotated[
-        Literal["orthographic", "perspective"], Option(help="The views' type, if they have no cameras.json.")
-    ] = "orthographic",
+        Literal["orthographic", "perspective"] | None,
+        Option(help="The views' type, if they have no cameras.json. By default, the one that their outlines fit."),
+    ] = None,
     seed: Seed = 0,
     threads: Threads = 2,
     accelerator: Accelerator = "cpu",

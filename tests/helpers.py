@@ -1,9 +1,12 @@
 import csv
 import functools
+import os
 import re
 import socket
 import subprocess
+import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -92,3 +95,11 @@ def set_params(workspace, changes):
 def repro(workspace, *targets):
     """The stages that really ran."""
     return set(re.findall(r"Running stage '(.*)'", run("dvc", "repro", *targets, cwd=workspace).stdout))
+
+
+def plain_lpips(backbone):
+    """The package's own model, on a random backbone. Its file of heads is in a format that torch must unpickle."""
+    import lpips
+
+    with warnings.catch_warnings(action="ignore"), patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"):
+        return lpips.LPIPS(net=backbone, pnet_rand=True, verbose=False)

@@ -4,6 +4,7 @@ import atexit
 import os
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -60,8 +61,14 @@ def _call(name: str, *arguments: object) -> Any:
         reply = pickle.load(replies)
     except (EOFError, BrokenPipeError, pickle.UnpicklingError):
         _blender.cache_clear()
+        if -process.wait() in (signal.SIGTERM, signal.SIGUSR2):  # a scheduler's
+            raise MachineError("Blender was told to stop") from None
         cause = f"crashed Blender, or ran out of memory (exit code {process.wait()})"
         raise (ViewbenchError(f"{arguments[0]}: {cause}") if arguments else MachineError(f"starting {cause}")) from None
+    except BaseException:  # its reply would be taken for the next call's
+        process.kill()
+        _blender.cache_clear()
+        raise
     if isinstance(reply, Exception):
         raise reply
     return reply

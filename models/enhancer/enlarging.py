@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import Array, composite
 from viewbench.datasets.sheets import from_sheets, to_sheets
 from viewbench.datasets.sixview import SixViews
@@ -18,7 +17,7 @@ from viewbench.models.enhancer.settings import PUBLISHED_ENHANCING, SCALE, Enhan
 
 OVERLAP = 1 / 8  # of a tile
 PIXELS_AT_ONCE = 2**17
-LARGEST = 1024  # pixels a side of the views that it takes
+LARGEST = 1024
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,5 @@ class Enlarger:
         return views.repainted(from_sheets((control + change / weights.clamp(min=1e-6)).numpy(), names, given))
 
     def enlarge(self, views: SixViews, source: Array, random: torch.Generator) -> SixViews:
-        if views.size > LARGEST:
-            raise ViewbenchError(f"the enhancer takes views of up to {LARGEST} px, and these have {views.size}")
-        return self.enhance(views.resized(SCALE * views.size), source, random)
+        """To twice their size, or to twice `LARGEST` pixels if that is less."""
+        return self.enhance(views.resized(SCALE * min(views.size, LARGEST)), source, random)

@@ -56,12 +56,15 @@ def image_to_3d(
         say("There is no enhancer beside the model, so the mesh is not refined; see --enhancer")
     with run.reproducibly():
         generate = Generator.load(source, base, run.device.type)
-        fill = generate.models[0].settings.fill
-        views = generate(picture, camera, fill, generate.sampling(sampling), run.generator("sample"))
-    mesh = mesher(views, str(image), picture, show_progress=True)
+        first = generate.models[0]
+        if camera == "perspective" and first.settings.against_perspective(first.vae is not None):
+            raise ViewbenchError(f"{model}: draws orthographic views alone; leave out --camera, or take another model")
+        views = generate(picture, camera, first.settings.fill, generate.sampling(sampling), run.generator("sample"))
+    for stale in ("mesh.glb", "turntable.mp4"):
+        (out / stale).unlink(missing_ok=True)
     write_image(out / "input.png", picture)
     views.write(out / "views")
-    write_mesh(out / "mesh.glb", mesh)
+    write_mesh(out / "mesh.glb", mesh := mesher(views, str(image), picture, show_progress=True))
     with run.reproducibly():
         write_turntable(out / "turntable.mp4", mesh, run.device)
     print(f"Wrote {out}: input.png, views/, turntable.mp4, and mesh.glb with {len(mesh.faces):,} triangles")

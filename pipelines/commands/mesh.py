@@ -10,7 +10,7 @@ from viewbench.geometry.meshes import write_mesh
 from viewbench.trainers.fusion.mesher import Mesher
 
 
-def make_mesh(folder: Path, out: Path, mesher: Mesher, camera: CameraType, overwrite: bool) -> None:
+def make_mesh(folder: Path, out: Path, mesher: Mesher, camera: CameraType | None, overwrite: bool) -> None:
     if out.suffix.lower() != ".glb" or out.is_dir():
         raise ViewbenchError(f"{out}: --out must name a .glb file")
     refuse_to_overwrite(out, overwrite)

@@ -9,13 +9,14 @@ import pytest
 import trimesh
 from helpers import cast_views, chiral, photo
 from PIL import Image
+from scipy.ndimage import binary_fill_holes
 from shapes import painted_views, ring
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import composite, read_rgba, to_bytes, to_floats, write_image
 from viewbench.datasets.cutouts import read_cutout
 from viewbench.datasets.sixview import COLOUR, NORMALS, SixViews
-from viewbench.datasets.view_checks import MISTAKES, read_checked
+from viewbench.datasets.view_checks import MISTAKES, likely_camera, read_checked
 from viewbench.geometry.cameras import FLIP_YZ
 
 RGBA = painted_views(ring(), 200).pixels[COLOUR, 0]
@@ -122,4 +123,40 @@ def test_missing_views_and_mixed_sizes_are_named(tmp_path):
 
 
 def test_the_released_models_views_pass(real_data):
-    assert read_checked(real_data / "sixview/turtle", "orthographic").size == 256
+    assert read_checked(real_data / "sixview/turtle").camera == "perspective"  # they were drawn from a photo
+
+
+@pytest.mark.parametrize("camera", ["orthographic", "perspective"])
+@pytest.mark.parametrize("mesh", [chiral(), ring()])
+def test_the_camera_type_shows_in_the_outlines(mesh, camera):
+    assert likely_camera(SixViews(painted_views(mesh, 96, camera).pixels)) == camera
+
+
+def test_a_trimmed_cut_out_keeps_its_alpha_and_a_stray_pixel_does_not_count(tmp_path):
+    box = np.full((200, 150, 4), (200, 30, 30, 255), np.uint8)
+    box[60:120, 40:110, :3], box[:3, :3, 3] = (250, 220, 0), 0
+    assert len(cutout(tmp_path, box)) == 200
+    (stray := RGBA.copy())[2, 2] = 200
+    assert np.array_equal(cutout(tmp_path, stray), cutout(tmp_path, RGBA))
+
+
+def test_a_tight_crop_and_a_screenshots_clear_margin(tmp_path):
+    expected = cutout(tmp_path, RGBA)
+    tight = to_bytes(np.dstack([composite(expected), np.ones(expected.shape[:2])]))
+    assert overlap(cutout(tmp_path, tight), expected) > 0.93
+    assert overlap(cutout(tmp_path, np.pad(tight, ((30, 30), (30, 30), (0, 0))), background="plain"), expected) > 0.93
+
+
+@pytest.mark.parametrize("quality", [75, 92])
+def test_jpeg_leaves_a_small_handle_open(real_data, tmp_path, quality):
+    rgba = np.pad(read_rgba(real_data / "sixview/inputs/teapot.png"), ((10, 10), (10, 10), (0, 0)))
+    Image.fromarray(to_bytes(composite(rgba))).save(tmp_path / "teapot.jpg", quality=quality)
+    solid = read_cutout(tmp_path / "teapot.jpg")[..., 3] > 127
+    assert (binary_fill_holes(solid) & ~solid).sum() > 100
+
+
+@pytest.mark.parametrize("level", [252, 240])
+def test_views_on_a_background_that_is_nearly_white_pass(tmp_path, level):
+    views = painted_views(chiral(), 64)
+    pictures = np.pad(to_bytes(composite(views.pixels, level / 255)), [(0, 0)] * 4 + [(0, 1)], constant_values=255)
+    assert ((checked(SixViews(pictures), tmp_path).masks > 0.5) != (views.masks > 0.5)).mean() < 0.01

@@ -1,10 +1,8 @@
-import warnings
-
 import numpy as np
 import pytest
 import torch
 import torchvision
-from helpers import folder_of, noisy, photo
+from helpers import folder_of, noisy, photo, plain_lpips
 from scipy.linalg import sqrtm
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
@@ -119,10 +117,8 @@ def test_the_original_fid_matches_torchmetrics_on_a_checkpoint_of_its_layout(set
 
 
 def test_lpips_alex_matches_the_package_on_a_checkpoint_of_its_layout(sets, install):
-    import lpips
 
-    with warnings.catch_warnings(action="ignore"):
-        reference = lpips.LPIPS(net="alex", pnet_rand=True, verbose=False)
+    reference = plain_lpips("alex")
     install("alex", {f"features.{name.partition('.')[2]}": value for name, value in reference.net.state_dict().items()})
     tensors = (torch.from_numpy(each).permute(2, 0, 1)[None] / 255 for each in (noisy(photo(0), 0.4), photo(0)))
     scores = score_images(sets["far"], sets["truth"], protocol="sgs")

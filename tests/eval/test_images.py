@@ -1,11 +1,9 @@
 import json
-import warnings
 
-import lpips
 import numpy as np
 import pytest
 import torch
-from helpers import INRIA, folder_of, noisy, photo, run, user_report
+from helpers import INRIA, folder_of, noisy, photo, plain_lpips, run, user_report
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
@@ -56,8 +54,7 @@ def test_other_protocols_treat_ssims_border_and_range_in_their_own_way(tmp_path,
 
 @user_report(f"{INRIA}/1239")
 def test_lpips_matches_the_lpips_package_on_real_weights(pair):
-    with warnings.catch_warnings(action="ignore"):
-        reference = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    reference = plain_lpips("vgg")
     weights = WEIGHTS["vgg"].load("features.")
     for block in reference.net.children():
         block.load_state_dict({name: weights[f"features.{name}"] for name in block.state_dict()})

@@ -6,7 +6,8 @@ from shapes import ball, bowl, chamfer, dented_box, dome, paint_at, painted_view
 
 from viewbench.core.seeds import rng
 from viewbench.datasets.corruption import Corruption, corrupt
-from viewbench.datasets.sixview import COLOUR, SixViews
+from viewbench.datasets.sixview import COLOUR
+from viewbench.datasets.view_checks import read_checked
 from viewbench.geometry.cameras import new_view_rig
 from viewbench.geometry.meshes import vertex_colours, write_mesh
 from viewbench.geometry.raycast import first_hits
@@ -159,8 +160,8 @@ def test_a_sheet_with_two_empty_views_has_a_mesh():
 
 
 def test_the_released_models_turtle_is_meshed_as_it_comes(real_data):
-    views = SixViews.read(real_data / "sixview/turtle")
+    views = read_checked(real_data / "sixview/turtle")
     mesh = welded(reconstruct(views, SMALL, RUN))
     outlines, masks = first_hits(mesh, views.cameras)[0], views.masks > 0.5
     assert mesh.is_volume
-    assert (outlines & masks).sum() / (outlines | masks).sum() > 0.88
+    assert (outlines & masks).sum() / (outlines | masks).sum() > 0.92

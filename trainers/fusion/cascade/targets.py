@@ -23,7 +23,7 @@ class Targets:
     ) -> None:
         views, self.size, self.pixel = given.resized(size), size, ORTHO_WIDTH / size
         masks = np.clip(0.5 + CONTRAST * max(1, size / given.size) * (views.masks - 0.5), 0, 1)
-        found = np.argwhere(views.masks.max(0) > 0.1)
+        found = np.argwhere(views.masks.max(0) > 0.3)
         (top, left), (bottom, right) = np.clip(
             [found.min(0) - MARGIN * size, found.max(0) + 1 + MARGIN * size], 0, size
         ).astype(int)
