@@ -176,13 +176,14 @@ cascade:  # Wonder3D++: six views to a textured mesh
   start: hull  # or poisson, through the depths of the front and back normals; or sphere
   grid: 64  # points a side, for the first mesh
   phases:  # edges are lengths, where the picture is 1.35 wide; rates are a vertex's step, in edges. Both go from first to last
-    - {resolution: 64, steps: 50, edges: [0.05, 0.035], rates: [0.3, 0.15]}
+    - {resolution: 64, steps: 50, edges: [0.05, 0.035], rates: [0.45, 0.2]}
     - {resolution: 128, steps: 20, edges: [0.03, 0.025], rates: [0.15, 0.04]}
   weights:
     normal: 1.0
     mask: 3.0
-    geometry: 0.1
+    geometry: 0.02
     laplacian: 0.05
+    expansion: 0.3
   view_weights: [1.0, 1.0, 1.0, 1.0, 1.0, 1.0]  # front, front_right, right, back, left, front_left
   geometry_aware: true  # trust a normal by how squarely it faces its camera
   max_cosine: -0.1  # one that faces it less than this is left out

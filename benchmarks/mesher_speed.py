@@ -37,7 +37,7 @@ METHODS = {
 }
 found, rules, folders = {name: [] for name in METHODS}, mesh_rules("viewbench")[1], list_view_folders(Path(sys.argv[1]))
 for each in (base, neus):
-    each.with_steps(6)(SixViews.read(next(iter(folders.values()))))  # loads the kernels
+    each.with_steps(50)(SixViews.read(next(iter(folders.values()))))  # loads the kernels
 for folder in folders.values():
     views, truth = SixViews.read(folder), surfaces.sample(read_mesh(folder / "mesh.glb"), rules.samples, "truth")
     for name, method in METHODS.items():

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from statistics import fmean
 import trimesh
 from trimesh import Trimesh
 
+from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import atomic_folder, copy_into, digest, read_json, write_json
 from viewbench.core.images import Array, write_image
 from viewbench.core.seeds import rng
@@ -176,4 +178,5 @@ def _warm_up(mesher: Mesher, folder: Path) -> None:
     if mesher not in _WARM:
         _WARM.add(mesher)
         for method in ("cascade", "neus"):
-            replace(mesher, method=method, enhancer=None).with_steps(6)(SixViews.read(folder))
+            with suppress(ViewbenchError):  # after so few steps there may be no surface
+                replace(mesher, method=method, enhancer=None).with_steps(6)(SixViews.read(folder))

@@ -127,7 +127,7 @@ def test_the_released_models_views_pass(real_data):
 
 
 @pytest.mark.parametrize("camera", ["orthographic", "perspective"])
-@pytest.mark.parametrize("mesh", [chiral(), ring()])
+@pytest.mark.parametrize("mesh", [chiral(), chiral().apply_scale([1, -1, -1])])
 def test_the_camera_type_shows_in_the_outlines(mesh, camera):
     assert likely_camera(SixViews(painted_views(mesh, 96, camera).pixels)) == camera
 

@@ -81,10 +81,10 @@ def test_changed_code_reruns_its_stages_and_a_comment_reruns_none(workspace):
         REPOSITORY / "src/viewbench", workspace / "src/viewbench", ignore=shutil.ignore_patterns("__pycache__")
     )
     file, hulls = source / "geometry/hull.py", workspace / "outputs/image_to_3d/predictions/true_hull"
-    file.write_text("# A remark.\n" + file.read_text().replace("Carve a grid", "Cut a grid"))
+    file.write_text("# A remark.\n" + file.read_text().replace("The half level", "Half the level"))
     assert repro(workspace) == {"fingerprint"}
     before = tree_digest(hulls)
-    file.write_text(file.read_text().replace("0.5 - coverage", "0.4 - coverage"))
+    file.write_text(file.read_text().replace("0.5 - hull_coverage", "0.4 - hull_coverage"))
     assert repro(workspace, "true_hull", "sample", "splat") == {"fingerprint", "true_hull"}
     assert tree_digest(hulls) != before  # so the workspace's own code ran
 

@@ -49,18 +49,27 @@ class Fit:
     def losses(self, vertices: Tensor, length: float) -> dict[str, Tensor]:
         surface, area = self.surface, self.targets.pixel**2
         raster = self._raster(vertices, surface.faces)
-        normals = vertex_normals(face_areas(vertices, surface.faces), surface.faces, vertices.shape[1])
-        pixels, drawn = antialias(raster, raster.interpolate(normals), surface.twins)
+        areas = face_areas(vertices, surface.faces)
+        normals = vertex_normals(areas, surface.faces, vertices.shape[1])
+        # Smooth normals would bend the walls beside a sharp edge, so a pixel has its face's. They still lend it their
+        # gradient to where the mesh lies across the picture, which is what ties the views together.
+        smooth = raster.interpolate(normals.detach())
+        pixels, drawn = antialias(
+            raster, take(unit(areas), raster.seen_faces) + (smooth - smooth.detach()), surface.twins
+        )
         shown, trust, mask, view_weights = take(self.targets.pictures.flatten(1), pixels).split([3, 1, 1, 1])
         drawn_normals, coverage = drawn.split(3)
         misses = drawn_normals - shown * coverage
         errors = (misses * misses).sum(0)
         blended, belief = self.blend = self.blend or self._blend_views(raster, normals)
+        # An outline pushes a lid that no view sees inwards, and nothing else would push it back.
+        lids = (belief == 0) * normals[1].detach() ** 4
         return {
             "normal": area * errors @ drop_outliers(errors, trust[0], self.settings.keep),
             "mask": area * ((coverage - mask).square() * view_weights).sum(),
             "geometry": length**2 * (normals - blended).square().sum(0) @ belief,
             "laplacian": (vertices - surface.neighbours_mean(vertices)).square().sum(),
+            "expansion": -(length**2) * (vertices * normals.detach()).sum(0) @ lids,
         }
 
     def step(self, index: int) -> dict[str, Tensor]:

@@ -21,8 +21,9 @@ class Phase(Settings):
 class CascadeWeights(Settings):
     normal: NonNegativeFloat = 1.0
     mask: NonNegativeFloat = 3.0
-    geometry: NonNegativeFloat = 0.1
+    geometry: NonNegativeFloat = 0.02
     laplacian: NonNegativeFloat = 0.05
+    expansion: NonNegativeFloat = 0.3
 
 
 class Refinement(Settings):
@@ -36,7 +37,7 @@ class CascadeSettings(Settings):
     grid: int = Field(128, ge=16, le=384)
     phases: tuple[Phase, ...] = Field(
         (
-            Phase(resolution=128, steps=80, edges=(0.03, 0.02), rates=(0.3, 0.15)),
+            Phase(resolution=128, steps=80, edges=(0.04, 0.022), rates=(0.45, 0.2)),
             Phase(resolution=256, steps=40, edges=(0.016, 0.013), rates=(0.15, 0.04)),
         ),
         min_length=1,

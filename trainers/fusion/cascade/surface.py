@@ -9,7 +9,7 @@ from viewbench.core.images import Array
 from viewbench.geometry.remeshing import remesh, twin_edges
 from viewbench.rendering.meshes.raster import gather_at, take
 
-DECAY = 0.8  # of both moments
+DECAYS = 0.6, 0.9  # of the two moments
 SMOOTHING = 3  # rounds in which a gradient is shared with the neighbours, so that whole patches move together
 WARM_UP = 3
 
@@ -55,6 +55,8 @@ class Surface:
         for _ in range(SMOOTHING):
             gradient = (gradient + self.neighbours_mean(gradient)) / 2
         self.steps += 1
-        self.state[3:].lerp_(torch.cat([gradient, (gradient * gradient).sum(0, keepdim=True)]), 1 - DECAY)
-        mean, square = (self.state[3:] / (1 - DECAY**self.steps)).split(3)
-        self.state[:3] -= distance * min(1, self.steps / WARM_UP) * mean * (square + 1e-24).rsqrt()
+        (first, second), (_, mean, square) = DECAYS, self.state.split(3)
+        mean.lerp_(gradient, 1 - first)
+        square.lerp_((gradient * gradient).sum(0, keepdim=True), 1 - second)
+        size = (square / (1 - second**self.steps) + 1e-24).sqrt()
+        self.state[:3] -= distance * min(1, self.steps / WARM_UP) / (1 - first**self.steps) * mean / size
