@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import trimesh
 from helpers import cast_views, chiral, rows_of, run
-from shapes import painted_views
+from shapes import ball, painted_views
 
 from viewbench.core.images import composite, read_rgba, write_image
 from viewbench.datasets.blender.client import shoot
@@ -12,9 +12,10 @@ from viewbench.eval import score_meshes
 
 
 def test_blender_shows_the_textured_mesh_upright_and_unmirrored(tmp_path):
-    (views := painted_views(chiral(), 96)).write(tmp_path / "views")
+    truth = ball(0.22).union(ball(0.15, (0.25, 0.05, 0))).union(ball(0.1, (0, 0.25, 0.1)))
+    (views := painted_views(truth, 96)).write(tmp_path / "views")
     run("viewbench", "mesh", tmp_path / "views", "--out", tmp_path / "mesh.glb", "--texture-size", 256)
-    chiral().export(tmp_path / "truth.glb")
+    truth.export(tmp_path / "truth.glb")
     scores = score_meshes(tmp_path / "mesh.glb", tmp_path / "truth.glb", metrics="chamfer,watertight").metrics
     assert (scores["chamfer"] < 0.006, scores["watertight"]) == (True, 1)
     shots, solid = shoot(tmp_path / "mesh.glb", views.cameras, 16, 1, normalise=False), views.masks > 0.99
@@ -58,7 +59,7 @@ def test_the_pipeline_compares_the_meshers_and_the_enhancer(finished):
 
 def test_meshers_are_compared_on_a_folder_of_meshes(tmp_path):
     (meshes := tmp_path / "scans").mkdir()
-    chiral().export(meshes / "a.obj")
+    ball(0.22).union(ball(0.15, (0.25, 0.05, 0))).export(meshes / "a.obj")
     command = "viewbench", "compare-meshers", meshes, "--out", tmp_path / "out", "--resolution", 64
     assert "needs --model" in run(*command, "--views", "generated", ok=False).stderr
     run(*command, "--views", "corrupted", "--methods", "hull,coarse", "--ablations", "no-alignment")

@@ -83,6 +83,11 @@ def test_normals_recover_a_dent_that_no_outline_shows(camera, device):
     )
 
 
+def test_a_box_keeps_its_flat_walls_and_the_top_that_no_view_sees():
+    box = trimesh.creation.box((0.7, 0.3, 0.6))
+    assert chamfer(fitted(painted_views(box, 128), CascadeSettings()).mesh, box) < 0.007  # sampling alone gives 0.0037
+
+
 @pytest.mark.parametrize(("view", "shift"), [(0, (3, 0)), (1, (-3, 0)), (2, (0, 3))])
 def test_a_shifted_view_is_found_and_the_object_stays_where_the_others_have_it(view, shift):
     truth = ball(0.2).union(ball(0.15, (0.15, 0.2, 0.1)))
