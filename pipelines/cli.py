@@ -172,7 +172,7 @@ def mesh(
     method: Method = "cascade",
     enhancer: Enhancer = None,
     start: Annotated[Literal["hull", "poisson", "sphere"], Option(help="The cascade's first mesh.")] = "hull",
-    texture_size: Annotated[int, Option(min=64, max=8192, help="Pixels a side, for the cascade.")] = 1024,
+    texture_size: Annotated[int, Option(min=64, max=4096, help="Pixels a side, for the cascade.")] = 1024,
     steps: MeshSteps = None,
     camera: Annotated[
         Literal["orthographic", "perspective"] | None,

@@ -19,7 +19,7 @@ from viewbench.trainers.fusion.trust import drop_outliers
 from viewbench.trainers.harness import Run
 
 REMESH_EVERY = 5  # steps
-SHIFT_RATE = 0.6  # how far a view moves in a step, beside a vertex
+SHIFT_RATE = 0.6  # a view's step is a vertex's, times this and the rate, so the views settle first
 
 
 class Fit:

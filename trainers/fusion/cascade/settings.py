@@ -48,7 +48,7 @@ class CascadeSettings(Settings):
     max_cosine: float = Field(-0.1, ge=-1, le=0)
     keep: Share = 0.99
     align_views: bool = True
-    texture_size: int = Field(1024, ge=64, le=8192)
+    texture_size: int = Field(1024, ge=64, le=4096)
     refinement: Refinement = Refinement()
 
     def with_steps(self, steps: int) -> Self:
