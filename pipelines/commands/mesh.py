@@ -4,7 +4,7 @@ from pathlib import Path
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import refuse_to_overwrite
-from viewbench.datasets.view_checks import read_checked
+from viewbench.datasets.view_folders import read_checked
 from viewbench.geometry.cameras import CameraType
 from viewbench.geometry.meshes import write_mesh
 from viewbench.trainers.fusion.mesher import Mesher

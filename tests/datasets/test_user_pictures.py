@@ -16,7 +16,8 @@ from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import composite, read_rgba, to_bytes, to_floats, write_image
 from viewbench.datasets.cutouts import read_cutout
 from viewbench.datasets.sixview import COLOUR, NORMALS, SixViews
-from viewbench.datasets.view_checks import MISTAKES, likely_camera, read_checked
+from viewbench.datasets.view_checks import MISTAKES
+from viewbench.datasets.view_folders import likely_camera, read_checked
 from viewbench.geometry.cameras import FLIP_YZ
 
 RGBA = painted_views(ring(), 200).pixels[COLOUR, 0]

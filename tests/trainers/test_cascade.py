@@ -7,7 +7,7 @@ from shapes import ball, bowl, chamfer, dented_box, dome, paint_at, painted_view
 from viewbench.core.seeds import rng
 from viewbench.datasets.corruption import Corruption, corrupt
 from viewbench.datasets.sixview import COLOUR
-from viewbench.datasets.view_checks import read_checked
+from viewbench.datasets.view_folders import read_checked
 from viewbench.geometry.cameras import new_view_rig
 from viewbench.geometry.meshes import vertex_colours, write_mesh
 from viewbench.geometry.raycast import first_hits
