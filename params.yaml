@@ -316,6 +316,95 @@ splatting:
       by_place: 0
       kl_weight: 0
 
+fields:  # the neural fields benchmark: `dvc repro pipelines/fields/dvc.yaml`
+  seeds: [0, 1, 2]
+  validation: false  # for tuning: score the validation items in place of the test ones
+  sets:  # kind is images, objects, or scenes of three to five objects
+    images:
+      kind: images
+      folder: null  # yours; null is generated. What lies in its test/ is the test split
+      split_by: id  # or name, folder: as in objects
+      resolution: 32  # pixels or voxels a side
+      train: 1000  # at most so many
+      test: 48
+      sparse: 100  # the pixels, or surface points, of a sparse observation
+    objects: {kind: objects, folder: null, split_by: id, resolution: 32, train: 400, test: 16, sparse: 50}
+    scenes: {kind: scenes, folder: null, split_by: id, resolution: 32, train: 400, test: 16, sparse: 150}
+  defaults:  # of the methods below
+    backbone: positional  # or relu, fourier, siren, dense, hash, and for shapes triplane
+    width: 64
+    depth: 3  # hidden layers
+    octaves: 3  # of positional; fourier has four times as many random frequencies
+    fourier_scale: 1.0  # their deviation, in cycles across the signal
+    omega: 30.0  # of siren
+    grid: 16  # points a side of dense and triplane, and of hash's finest level
+    features: 4  # at each point of dense and triplane
+    levels: 6  # of hash
+    table_bits: 10
+    code_size: 256  # numbers in all, whatever the extent; PCA gets as many components
+    cells: 4  # a side, of a local code and of the encoder's pooling
+    tokens: 8  # into which attention cuts a global code
+    hyper_width: 32
+    steps: 800  # of training
+    batch: 16  # items
+    points: 256  # of each
+    learning_rate: 0.003
+    code_rate: 0.05  # of an auto-decoder's training codes
+    code_penalty: 0.001  # on the code's mean square, in training
+    inner_steps: 3  # of MAML, also at test time; and of Reptile in training
+    inner_rate: 0.02  # MAML learns its rates from this on
+    test_steps: 40  # of Adam, on a new item's code or weights
+    test_rate: 0.02
+    test_penalty: 0.1  # on the code's mean squared distance from its start
+  methods:  # each changes some defaults. `in: {set: {...}}` changes more for one set, and `in: {set: null}` leaves it out
+    # finder: encoder, auto-decoder or hybrid, with an extent (global, local) and an injection (concatenation, film,
+    # hypernetwork, attention); or with neither: maml, reptile, scratch
+    encoder: {finder: encoder, extent: global, injection: film}
+    auto-decoder: {finder: auto-decoder, extent: global, injection: film}
+    hybrid: {finder: hybrid, extent: global, injection: film}
+    encoder-local: {finder: encoder, extent: local, injection: film}
+    auto-decoder-local: {finder: auto-decoder, extent: local, injection: film}
+    hybrid-local: {finder: hybrid, extent: local, injection: film}
+    encoder-concatenation: {finder: encoder, extent: global, injection: concatenation}
+    encoder-hypernetwork: {finder: encoder, extent: global, injection: hypernetwork}
+    encoder-attention: {finder: encoder, extent: global, injection: attention}
+    maml: {finder: maml, steps: 300, batch: 8}
+    reptile: {finder: reptile, steps: 200, batch: 8, inner_steps: 5, inner_rate: 0.003, test_rate: 0.003}
+    scratch: {finder: scratch, test_steps: 100, test_rate: 0.005}
+    scratch-3-steps: {finder: scratch, test_steps: 3, test_rate: 0.005}
+  single:  # fitting one signal, with each backbone
+    image:
+      set: images
+      count: 2  # of its test items
+      resolution: 96
+      parameters: 6000  # each backbone's grid, and then its width, grows to this
+      steps: 500  # at equal parameters
+      points: 1024  # for each step
+      backbones:  # with changes to the defaults of `viewbench.trainers.fields.Method`
+        relu: {}
+        positional: {octaves: 5}
+        fourier: {fourier_scale: 3.0}
+        siren: {learning_rate: 0.001}
+        dense: {width: 16, depth: 2}
+        hash: {width: 16, depth: 2, grid: 96}
+      steps_at_equal_cost: {relu: 500, positional: 500, fourier: 500, siren: 500, dense: 500, hash: 500}  # by benchmarks/field_costs.py
+    mesh:
+      set: objects
+      count: 2
+      resolution: 48
+      parameters: 6000
+      steps: 500
+      points: 1024
+      backbones:
+        relu: {}
+        positional: {}
+        fourier: {}
+        siren: {learning_rate: 0.001}
+        dense: {width: 16, depth: 2}
+        hash: {width: 16, depth: 2, grid: 48}
+        triplane: {width: 16, depth: 2}
+      steps_at_equal_cost: {relu: 500, positional: 500, fourier: 500, siren: 500, dense: 500, hash: 500, triplane: 500}
+
 outside:  # other code's methods; docs/outside-methods.md has the folder layouts
   # name: {folder: PATH} or {plugin: ENTRY_POINT, options: {...}}, and if need be label, axes and scale
   image_to_3d: {}

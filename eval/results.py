@@ -9,7 +9,19 @@ from viewbench.core.errors import reading
 from viewbench.core.files import read_record, write_record
 from viewbench.eval.catalogue import METRICS
 
-SIZES = {"sh_degree": "SH degree", "splats": "Splats", "renders": "Renders"}
+SIZES = {
+    "sh_degree": "SH degree",
+    "splats": "Splats",
+    "renders": "Renders",
+    "parameters": "Parameters",
+    "code_size": "Code",
+}
+
+
+def record_path(stage: str) -> Path:
+    """In a workspace. The main report depends on all of outputs/runs, so a pipeline of its own keeps its records apart."""
+    own = stage.startswith("field_") or stage == "score_fields"
+    return Path("outputs/fields/runs" if own else "outputs/runs", f"{stage}.json")
 
 
 def set_size(item: str) -> int:

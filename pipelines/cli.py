@@ -60,6 +60,7 @@ def init(
     uids: Annotated[Path | None, Option(help="A list of Objaverse uids, in place of generated objects.")] = None,
     renders: Annotated[Path | None, Option(help="A render set, ours or Wonder3D's, to train on where it lies.")] = None,
     test_objects: Annotated[Path | None, Option(help="A folder of meshes, such as GSO, to be the test set.")] = None,
+    images: Annotated[Path | None, Option(help="A folder of pictures, for the neural fields benchmark.")] = None,
     scene: Annotated[
         list[Path] | None, Option(help="A capture, or a folder of captures, in place of the generated one. Repeatable.")
     ] = None,
@@ -67,7 +68,7 @@ def init(
     """Make a workspace, with git and DVC set up, in which `dvc repro` runs."""
     from viewbench.pipelines.commands.init import Sources, make_workspace
 
-    make_workspace(folder, preset, Sources(objects, uids, renders, test_objects), scene or [])
+    make_workspace(folder, preset, Sources(objects, uids, renders, test_objects, images), scene or [])
     print(f"Made {folder}, with the {preset} preset. Its settings are in params.yaml; run `dvc repro` there.")
 
 
@@ -253,6 +254,25 @@ def compare_meshers(
     study = Study.parse({"resolution": resolution, **given}, "")
     mesher = Mesher(enhancer=enhancer, seed=seed, accelerator=accelerator)
     compare_meshers(meshes, up, model, study, mesher, out, workers)
+
+
+@app.command()
+def fit(
+    file: Annotated[Path, Argument(help="An image, or a mesh: GLB, glTF, OBJ, PLY or STL.")],
+    out: Annotated[Path | None, Option(help="Gets the field and what it shows; by default NAME-field.")] = None,
+    backbone: Literal["relu", "positional", "fourier", "siren", "dense", "hash", "triplane"] = "hash",
+    parameters: Annotated[int, Option(min=1000, max=10**8, help="The field has at most so many.")] = 50_000,
+    steps: Annotated[int, Option(min=1)] = 1000,
+    seed: Seed = 0,
+    threads: Threads = 2,
+    accelerator: Accelerator = "cpu",
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit a neural field to one image, or to one mesh's signed distances."""
+    from viewbench.pipelines.commands.fit import fit
+    from viewbench.trainers.harness import Run
+
+    fit(file, out, backbone, parameters, steps, Run(str(file), seed, threads, accelerator), overwrite)
 
 
 @app.command()

@@ -10,6 +10,7 @@ from viewbench.datasets.objaverse import Objaverse, read_pins, read_uids
 from viewbench.datasets.objects import find_objects
 from viewbench.datasets.render_sets import stamp_render_set
 from viewbench.datasets.scenes.formats import capture_digest
+from viewbench.datasets.signals.sets import files_of
 from viewbench.eval.protocols import find
 from viewbench.models.enhancer.sources import locate_sources
 from viewbench.pipelines import layout
@@ -69,6 +70,14 @@ def _inputs(params: Params) -> dict[str, object]:
     found["train_enhancer"] = {part: file_digest(file) for part, file in enhancer.items()}
     for name, path in params.splatting.scenes.items():
         found[f"scene@{name}"] = path and capture_digest(Path(path).expanduser())
+    for name, signals in params.fields.sets.items():
+        files = (
+            find_objects(Path(signals.folder).expanduser(), file_stamp)
+            if signals.folder and signals.dimensions == 3
+            else {}
+        )
+        stamps = {item: files[item][1] if files else file_stamp(file) for item, file in files_of(signals).items()}
+        found[f"field_data@{name}"] = digest(stamps)
     for benchmark, methods in params.outside:
         for name, method in methods.items():
             for seed in params.seeds:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from viewbench.core.files import atomic_folder, link_tree, read_json, remove, write_json
-from viewbench.eval.results import StageRun
-from viewbench.pipelines import layout
+from viewbench.eval.results import StageRun, record_path
 from viewbench.pipelines.stages.context import Stage
 
 
@@ -19,7 +18,7 @@ def _kept(stage: Stage) -> Path:
 
 def is_done(stage: Stage, outs: Sequence[Path]) -> bool:
     """A job, which has `outs`, may also find that the workspace holds its result."""
-    record = layout.RUNS / f"{stage.name}.json"
+    record = record_path(stage.name)
     in_place = bool(outs) and all(out.exists() for out in (record, *outs)) and StageRun.read(record).key == stage.key
     return in_place or _kept(stage).exists()
 

@@ -6,7 +6,6 @@ PARAMS = Path("params.yaml")
 PINS = Path("objaverse.json")
 OUTPUTS = Path("outputs")
 FINGERPRINTS = OUTPUTS / "fingerprints"
-RUNS = OUTPUTS / "runs"
 OBJECTS = OUTPUTS / "objects"
 MANIFEST = OBJECTS / "objects.json"
 RENDERS = OUTPUTS / "renders"
@@ -17,6 +16,9 @@ LATENTS = OUTPUTS / "image_to_3d/latents"
 TRUTH = OUTPUTS / "image_to_3d/truth"
 SCENES = OUTPUTS / "splatting/scenes"
 STARTS = OUTPUTS / "splatting/starts"
+FIELD_DATA = OUTPUTS / "fields/data"
+FIELD_SIGNALS = OUTPUTS / "fields/signals"
+FIELD_TIMES = OUTPUTS / "fields/times"
 REPORTS = Path("reports")
 
 

@@ -15,6 +15,7 @@ from viewbench.eval.benchmarks.common import ScoringSettings
 from viewbench.eval.meshes.alignment import Frame
 from viewbench.models.enhancer.settings import EnhancerSampling, EnhancerSettings, EnhancerSources
 from viewbench.models.settings import MultiViewSettings, Pretrained, SamplingSettings
+from viewbench.pipelines.field_study.settings import Fields
 from viewbench.pipelines.meshers.settings import Study
 from viewbench.pipelines.sections import Compute, Label, Machine, Name, Outside, Photos, Report, Tracking
 from viewbench.trainers.enhancer.settings import Degradation, EnhancerTraining
@@ -132,6 +133,7 @@ class Params(Settings):
     fusion: NeusSettings
     meshers: Study
     splatting: Splatting
+    fields: Fields
     outside: OutsideMethods
     scoring: ScoringSettings
     report: Report

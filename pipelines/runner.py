@@ -13,7 +13,7 @@ from viewbench.core.errors import ViewbenchError, suggest
 from viewbench.core.files import digest, read_json, remove, write_json
 from viewbench.core.machine import is_first_rank
 from viewbench.core.progress import say
-from viewbench.eval.results import StageRun
+from viewbench.eval.results import StageRun, record_path
 from viewbench.pipelines import handover, layout
 from viewbench.pipelines.costs import Meter, hardware
 from viewbench.pipelines.sections import Machine, Tracking
@@ -111,7 +111,7 @@ def run_stage(kind: str, names: list[str], outs: Sequence[Path] = ()) -> None:
             recorder.live.fail()
             raise
         else:
-            (record := recorder.record()).write(layout.RUNS / f"{stage.name}.json")
+            (record := recorder.record()).write(record_path(stage.name))
             recorder.live.finish(record)
         if outs:
             handover.keep(stage, outs)

@@ -14,5 +14,6 @@ def test_the_wheel_holds_all_code_and_data_and_no_live_pipeline(tmp_path):
         assert wheel.read("viewbench/pipelines/templates/dvc.yaml.in") == (REPOSITORY / "dvc.yaml").read_bytes()
     source = tmp_path / "source/src"
     files = [file for part in (source / "viewbench").iterdir() for file in (part, *part.rglob("*")) if file.is_file()]
+    files = [file for file in files if file.name != "dvc.yaml"]
     assert packed == {file.relative_to(source).as_posix() for file in files}
     assert not [name for name in packed if name.endswith("dvc.yaml")]

@@ -101,6 +101,21 @@ def item_scores(stem: Path, columns: list[Column]) -> None:
             axes.set(xlabel=f"{metric.label} {metric.arrow}", ylim=(len(column.values) - 0.5, -0.5))
 
 
+def quality_by_time(stem: Path, columns: list[Column], seconds: Mapping[str, float]) -> None:
+    """Each method's mean, with its spread over the seeds."""
+    styles = {method: {"color": f"C{k % 10}", "marker": "os^D"[k // 10 % 4]} for k, method in enumerate(seconds)}
+    with _figure(stem, 4.2 * len(columns) + 1.8, max(3.2, 0.19 * len(seconds))) as figure:
+        for axes, column in zip(figure.subplots(1, len(columns), squeeze=False)[0], columns, strict=True):
+            for method in (each for each in seconds if each in column.summaries):
+                summary, time = column.summaries[method], max(seconds[method], 1e-5)
+                axes.errorbar(time, summary.mean, summary.spread, **styles[method]).lines[0].set_gid(method)  # type: ignore[arg-type]
+            metric = METRICS[column.metric]
+            axes.set(xlabel="Seconds for one item", ylabel=f"{metric.label} {metric.arrow}", xscale="log")
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] == "3" else "")
+        _legend(axes, figure)
+
+
 def sample_grid(stem: Path, rows: list[dict[str, Path]]) -> None:
     """A row for each example, and a column for each caption."""
     pictures = [{caption: np.asarray(Image.open(path)) for caption, path in row.items()} for row in rows]

@@ -2,15 +2,16 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import digest
-from viewbench.eval.results import Result, StageRun, read_results
+from viewbench.eval.results import Result, StageRun, read_results, record_path
 
 SCORES = "outputs/*/scores"
-RUNS = "outputs/runs"
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ class Located:
         return digest(self.result.preset, self.result.origin, sorted(steps))
 
 
-def _read_run(folder: Path, stage: str) -> StageRun:
+def _part_of(read: Callable[[str], StageRun], stage: str) -> StageRun:
     name, _, part = stage.partition("#")
-    run = StageRun.read(folder / RUNS / f"{name}.json")
+    run = read(name)
     return replace(run, seconds=run.parts[part]) if part else run
 
 
@@ -42,8 +43,9 @@ def read_workspace(folder: Path, name: str) -> list[Located]:
     files = sorted(folder.glob(f"{SCORES}/results.json"))
     if not files:
         raise ViewbenchError(f"{name}: has no results ({SCORES}/results.json); run 'dvc repro' there first")
+    read = cache(lambda stage: StageRun.read(folder / record_path(stage)))
     return [
-        Located(result, name, file.parent / "pictures", [_read_run(folder, stage) for stage in result.stages])
+        Located(result, name, file.parent / "pictures", [_part_of(read, stage) for stage in result.stages])
         for file in files
         for result in read_results(file)
     ]

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from viewbench.core.settings import read_yaml
 from viewbench.eval.catalogue import METRICS
 from viewbench.eval.report.comparison import Column, Comparison
@@ -56,7 +58,10 @@ def _cell(column: Column, method: str, baseline: str | None, leader: str | None)
 def _costs(cost: tuple[float, int] | None) -> list[Cell]:
     if cost is None:
         return [Cell("-")] * 2
-    return [Cell(f"{cost[0]:.{int(cost[0] < 100)}f}"), Cell(f"{cost[1] / 1e9:.1f}")]
+    return [
+        Cell(f"{cost[0]:.{int(np.clip(1 - np.floor(np.log10(max(cost[0], 1e-9))), cost[0] < 100, 5))}f}"),
+        Cell(f"{cost[1] / 1e9:.1f}"),
+    ]
 
 
 def _count(numbers: set[int], word: str) -> str:
@@ -90,7 +95,7 @@ def _caption(comparison: Comparison, kind: str, baseline: str | None) -> str:
         "†: too few samples to compare with figures from other counts.": any(column.too_few for column in columns),
         "‡: uses the truth, and is not ranked.": bool(comparison.oracles & set(comparison.methods_in(kind))),
         "Time and memory cover all of a method's stages, for one seed.": not comparison.study,
-        "Time is for one object on one thread; memory is that of the whole comparison.": bool(comparison.study),
+        "Time is for one item on one thread; memory is that of the whole comparison.": bool(comparison.study),
     }
     return " ".join([*filter(sentences.get, sentences), *comparison.notes(kind)])
 

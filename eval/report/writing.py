@@ -13,7 +13,17 @@ from viewbench.eval.report.comparison import Comparison, compare
 from viewbench.eval.report.page import Section, render_page
 from viewbench.eval.report.sources import Located
 
-DEFAULT_BASELINES = ("nearest", "input repeated", "nearest photo", "edges (sgs+)", "edges (sgs)", "hull", "bicubic")
+DEFAULT_BASELINES = (
+    "nearest",
+    "input repeated",
+    "nearest photo",
+    "edges (sgs+)",
+    "edges (sgs)",
+    "hull",
+    "bicubic",
+    "training mean",
+    "plain grid",
+)
 CURVES = ("rmse", "oracle_rmse", "mae", "oracle_mae", "coverage")
 SUMMARY = (
     "method",
@@ -60,7 +70,13 @@ def _write_table(table: tables.Table, name: str, out: Path) -> None:
 def _write_figures(comparison: Comparison, name: str, out: Path) -> dict[str, Path]:
     """Also writes the curves as CSV, for `dvc plots`. Returns the figures for the page."""
     stems, plots = {"Scores by item": out / f"figures/{name}_scores"}, out / comparison.benchmark
-    figures.item_scores(stems["Scores by item"], [c[0] for kind in tables.KINDS if (c := comparison.columns_in(kind))])
+    headlines = [columns[0] for kind in tables.KINDS if (columns := comparison.columns_in(kind))]
+    figures.item_scores(stems["Scores by item"], headlines)
+    if comparison.study:
+        seconds = {method: cost[0] for method in comparison.methods if (cost := comparison.cost(method))}
+        figures.quality_by_time(
+            stems.setdefault("Quality against time", out / f"figures/{name}_time"), headlines, seconds
+        )
     if (curves := {curve: comparison.curves(curve) for curve in CURVES})["rmse"]:
         figures.uncertainty_curves(
             stems.setdefault("Sparsification and calibration", out / f"figures/{name}_sparsification"), curves

@@ -18,13 +18,17 @@ PRIMES = (1, 2654435761, 805459861)
 
 @kernel(inline=True)
 def _corners(points: Array, index: int, size: int, rows: int) -> tuple[Any, Any]:
-    """The table rows at the corners of a point's cell, and their weights. Points lie in the unit cube."""
-    x, y, z = points[index, 0] * f32(size - 1), points[index, 1] * f32(size - 1), points[index, 2] * f32(size - 1)
+    """The table rows at the corners of a point's cell, and their weights. Points lie in the unit cube.
+
+    For points of the unit square, the first four alone hold.
+    """
+    x, y = points[index, 0] * f32(size - 1), points[index, 1] * f32(size - 1)
+    z, depth = (points[index, 2] * f32(size - 1), size) if points.shape[1] == 3 else (f32(0), 1)
     i, j, k = min(max(int(x), 0), size - 2), min(max(int(y), 0), size - 2), min(max(int(z), 0), size - 2)
     x, y, z = x - f32(i), y - f32(j), z - f32(k)
     u, v, w = f32(1) - x, f32(1) - y, f32(1) - z
     weights = (u * v * w, x * v * w, u * y * w, x * y * w, u * v * z, x * v * z, u * y * z, x * y * z)
-    if size**3 <= rows:
+    if size * size * depth <= rows:
         a, b, c, d = (k * size + j) * size + i, size, size * size, size * size + size
         return (a, a + 1, a + b, a + b + 1, a + c, a + c + 1, a + d, a + d + 1), weights
     j0, j1, k0, k1 = j * PRIMES[1], (j + 1) * PRIMES[1], k * PRIMES[2], (k + 1) * PRIMES[2]
@@ -40,6 +44,8 @@ def _look_up(points: Array, table: Array, sizes: Array, out: Array) -> None:
             rows, weights = _corners(points, index, sizes[level], table.shape[1])
             first = second = f32(0)
             for corner in range(8):
+                if corner == 4 and points.shape[1] == 2:
+                    break
                 row = np.uint64(rows[corner])
                 first, second = (
                     first + weights[corner] * table[level, row, 0],
@@ -54,6 +60,8 @@ def _accumulate(points: Array, d_out: Array, sizes: Array, d_table: Array) -> No
         for index in range(len(points)):
             rows, weights = _corners(points, index, sizes[level], d_table.shape[1])
             for corner in range(8):
+                if corner == 4 and points.shape[1] == 2:
+                    break
                 row = np.uint64(rows[corner])
                 d_table[level, row, 0] += weights[corner] * d_out[index, level, 0]
                 d_table[level, row, 1] += weights[corner] * d_out[index, level, 1]
@@ -76,32 +84,39 @@ class _LookUp(torch.autograd.Function):
 
 
 def look_up_with_torch(points: Tensor, table: Tensor, sizes: list[int]) -> Tensor:
-    """The same as the kernels, for other devices."""
-    corners = torch.cartesian_prod(*[torch.arange(2, device=points.device)] * 3)
+    """The same as the kernels, for other devices and for torch.func."""
+    dimensions = points.shape[1]
+    corners = torch.cartesian_prod(*[torch.arange(2, device=points.device)] * dimensions)
     levels = []
     for size, level in zip(sizes, table, strict=False):
         scaled = points[:, None] * (size - 1)
         cells = scaled.long().clamp(0, size - 2) + corners
-        i, j, k = cells.unbind(-1)
-        rows = (k * size + j) * size + i if size**3 <= len(level) else (i ^ j * PRIMES[1] ^ k * PRIMES[2]) % len(level)
+        i, j, k = nn.functional.pad(cells, (0, 3 - dimensions)).unbind(-1)
+        dense = size**dimensions <= len(level)
+        rows = (k * size + j) * size + i if dense else (i ^ j * PRIMES[1] ^ k * PRIMES[2]) % len(level)
         levels.append(((1 - (scaled - cells).abs()).prod(-1)[..., None] * level[rows]).sum(1))
     return nn.functional.pad(torch.stack(levels, 1), (0, 0, 0, len(table) - len(sizes)))
 
 
 class HashGrid(nn.Module):
-    """Encodes points of the unit cube. Gradients reach the table, not the points."""
+    """Encodes points of the unit square or cube. Gradients reach the table, not the points."""
 
     def __init__(self, levels: int, coarsest: int, finest: int, table_bits: int) -> None:
         super().__init__()
         self.sizes = [int(size) for size in np.geomspace(coarsest, finest, levels).round()]
         self.table = nn.Parameter(torch.empty(levels, 2**table_bits, FEATURES).uniform_(-1e-4, 1e-4))
         self.active = levels  # finer levels read as zero
+        self.compiled = True  # whether the CPU takes the kernels
 
     @property
     def width(self) -> int:
         return FEATURES * len(self.sizes)
 
+    def unused(self, dimensions: int) -> int:
+        """The numbers in the table that no point reaches."""
+        return FEATURES * sum(max(0, self.table.shape[1] - size**dimensions) for size in self.sizes)
+
     def forward(self, points: Tensor) -> Tensor:
-        look_up = _LookUp.apply if points.device.type == "cpu" else look_up_with_torch
+        look_up = _LookUp.apply if self.compiled and points.is_cpu else look_up_with_torch
         features: Tensor = look_up(points.detach().clamp(0, 1), self.table, self.sizes[: self.active])
         return features.flatten(1)

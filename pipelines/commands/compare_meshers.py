@@ -11,7 +11,7 @@ from viewbench.datasets.blender.objects import Limits
 from viewbench.datasets.objects import find_objects
 from viewbench.eval.benchmarks import meshers
 from viewbench.eval.benchmarks.common import ScoringSettings
-from viewbench.eval.results import Result, StageRun, write_results
+from viewbench.eval.results import Result, StageRun, record_path, write_results
 from viewbench.geometry.cameras import Axis, upright
 from viewbench.pipelines import layout
 from viewbench.pipelines.commands.image_to_3d import find_models
@@ -52,7 +52,7 @@ def compare_meshers(
     data = {"objects": {item: sha256 for item, (_, sha256) in objects.items()}, "up": up, "weights": weights}
     claim_folder(out, "comparison", job := {**params, **data, "seed": mesher.seed, "accelerator": mesher.accelerator})
 
-    folder, record = out / layout.predictions("meshers"), out / layout.RUNS / f"{meshers.STAGE}.json"
+    folder, record = out / layout.predictions("meshers"), out / record_path(meshers.STAGE)
     if not record.exists():
         sources = {item: (path, upright(up)) for item, (path, _) in objects.items()}
         pools = Workers(count, seconds=Limits().seconds), Workers(count, mesher.accelerator == "cuda")

@@ -12,13 +12,15 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from viewbench.core.errors import ViewbenchError
-from viewbench.core.files import file_stamp, list_items, remove
+from viewbench.core.files import file_stamp, list_items, remove, visible_files
+from viewbench.core.images import IMAGE_SUFFIXES
 from viewbench.core.progress import say
 from viewbench.core.settings import read_yaml
 from viewbench.datasets.objaverse import read_uids
 from viewbench.datasets.objects import OBJECT_SUFFIXES, ObjectSettings
 from viewbench.datasets.render_sets import read_render_set, readable
 from viewbench.datasets.scenes.formats import capture_digest, captures_in
+from viewbench.geometry.mesh_files import MESH_SUFFIXES
 from viewbench.pipelines.params import read_params
 
 PACKAGE = Path(__file__).parent.parent
@@ -52,6 +54,7 @@ class Sources:
     uids: Path | None = None
     renders: Path | None = None
     test_objects: Path | None = None
+    images: Path | None = None
 
 
 def _mesh_ids(folder: Path, option: str) -> list[str]:
@@ -92,9 +95,17 @@ def _use_sources(params: Any, sources: Sources) -> None:
         raise ViewbenchError("give only one of --objects, --uids and --renders")
     if given:
         objects["objaverse"]["categories"].clear()
-    items = []
+    items, sets = [], params["fields"]["sets"]
+    if sources.images is not None:
+        if not sources.images.is_dir():
+            raise ViewbenchError(f"{sources.images}: --images must be a folder")
+        list_items(sources.images, IMAGE_SUFFIXES)  # names what is wrong with it
+        sets["images"]["folder"] = str(sources.images.resolve())
     if sources.objects is not None:
         items, objects["folder"] = _mesh_ids(sources.objects, "--objects"), str(sources.objects.resolve())
+        if any(file.suffix.lower() in MESH_SUFFIXES for file in visible_files(sources.objects)):
+            for each in (each for each in sets.values() if each["kind"] != "images"):
+                each["folder"] = objects["folder"]
     if sources.uids is not None:
         items, objects["objaverse"]["uids"] = read_uids(sources.uids), str(sources.uids.resolve())
     if sources.renders is not None:
@@ -128,9 +139,12 @@ def _set_up(folder: Path, yaml: YAML, params: Any) -> None:
     yaml.dump(params, folder / "params.yaml")
     read_params(folder / "params.yaml")
     shutil.copyfile(PACKAGE / "templates/dvc.yaml.in", folder / "dvc.yaml")
+    (folder / "pipelines/fields").mkdir(parents=True)
+    shutil.copyfile(PACKAGE / "templates/fields.yaml.in", folder / "pipelines/fields/dvc.yaml")
     (folder / ".gitignore").write_text(IGNORED)
     _run(folder, "git", "init", "--quiet")
     _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
+    (folder / ".dvcignore").write_text("/src\n")  # a copy of the code holds a dvc.yaml
     (folder / ".dvc/config").write_text("[core]\n    analytics = false\n    check_update = false\n")
     # `dvc exp` needs a commit, and an author for its own.
     for setting, stand_in in (("user.name", "viewbench"), ("user.email", "viewbench@localhost")):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.settings import read_yaml
-from viewbench.eval.report.sources import RUNS, SCORES, Located, merge, read_workspace
+from viewbench.eval.report.sources import Located, merge, read_workspace
 from viewbench.eval.report.writing import write_report
 from viewbench.pipelines import layout
 from viewbench.pipelines.commands.printing import print_table
@@ -21,7 +21,10 @@ def _read_experiment(name: str, scratch: Path) -> list[Located]:
     try:
         files = DVCFileSystem(".", rev=name)
         benchmarks = [path.rpartition("/")[2] for path in files.ls("/outputs", detail=False)]
-        for folder in (RUNS, *(SCORES.replace("*", benchmark) for benchmark in benchmarks)):
+        for folder in (
+            "outputs/runs",
+            *(f"outputs/{name}/{part}" for name in benchmarks for part in ("scores", "runs")),
+        ):
             if files.exists(f"/{folder}"):
                 (scratch / folder).parent.mkdir(parents=True, exist_ok=True)
                 files.get(f"/{folder}", str(scratch / folder), recursive=True)

@@ -14,6 +14,7 @@ from typing import Any
 
 from viewbench.core.errors import ViewbenchError, some
 from viewbench.core.files import read_json, write_json
+from viewbench.eval.results import record_path
 from viewbench.pipelines import layout, slurm
 from viewbench.pipelines.params import Params, read_params
 from viewbench.pipelines.slurm import Command, Resources
@@ -34,7 +35,8 @@ def _resources(kind: str, params: Params) -> Resources:
     if kind.startswith("splat"):
         return Resources(int(cuda), cpus=params.compute.threads)
     gpu = (
-        dict.fromkeys(("encode", "sample", "mesh", "compare"), cuda) | {"render": params.render.device == "gpu"}
+        dict.fromkeys(("encode", "sample", "mesh", "compare", "field"), cuda)
+        | {"render": params.render.device == "gpu"}
     ).get(kind.split("_")[0])
     if gpu is not None and params.machine.slurm.jobs:  # it only waits for its array
         return Resources(cpus=1)
@@ -73,7 +75,7 @@ def _out_of_date(targets: list[str], dry_run: bool) -> dict[Any, list[Any]]:
     try:
         with Repo() as repo:
             graph, stale = repo.index.graph, dict[Any, list[Any]]()
-            chosen = [stage for target in targets for stage in repo.stage.collect(target)] or list(graph)
+            chosen = [stage for target in targets or ["dvc.yaml"] for stage in repo.stage.collect(target)]
             needed = {each for stage in chosen for each in (stage, *networkx.descendants(graph, stage))}
             for stage in reversed(list(networkx.topological_sort(graph))):
                 if stage not in needed or stage.frozen or stage.name.startswith(IN_THE_LAST_JOB):
@@ -88,7 +90,7 @@ def _out_of_date(targets: list[str], dry_run: bool) -> dict[Any, list[Any]]:
                         continue
                     stale[stage] = [each for each in _waits_for(stage, graph) if each in stale]
                     if not dry_run and stage.changed_outs():  # then its record vouches for nothing
-                        (layout.RUNS / f"{stage.name}.json").unlink(missing_ok=True)
+                        record_path(stage.name).unlink(missing_ok=True)
     except DvcException as error:
         raise ViewbenchError(f"DVC: {error}") from error
     return stale

@@ -28,3 +28,20 @@ splatting:
     steps: 60
     densify: {rounds: 2, max_splats: 2000}
   methods: {sgs-no-ause: drop, sgs-no-kl: drop, ensemble: drop, residual: drop, residual-counted: drop}
+fields:
+  seeds: [0]
+  sets:
+    images: {resolution: 12, train: 8, test: 2, sparse: 20}
+    objects: {resolution: 12, train: 6, test: 2}
+    scenes: drop
+  defaults: {width: 16, code_size: 64, steps: 10, points: 32, test_steps: 3}
+  methods:
+    {encoder-local: drop, auto-decoder-local: drop, hybrid-local: drop, encoder-concatenation: drop, encoder-hypernetwork: drop, encoder-attention: drop, reptile: drop, scratch: drop, maml: {steps: 3}}
+  single:
+    image:
+      count: 1
+      resolution: 16
+      steps: 10
+      backbones: {relu: drop, positional: drop, fourier: drop, dense: drop}
+      steps_at_equal_cost: {relu: drop, positional: drop, fourier: drop, dense: drop, siren: 10, hash: 12}
+    mesh: drop

@@ -17,6 +17,9 @@ _KINDS = {
     "splat": ("splat",),
     "outside": ("outside_image_to_3d", "outside_splatting"),
     "score": ("score_image_to_3d", "score_meshers", "score_splatting"),
+    "field_data": ("field_data", "field_signals"),
+    "fields": ("field_completion", "field_fitting"),
+    "score_fields": ("score_fields",),
     "report": ("report",),
 }
 MODULES = {kind: f"viewbench.pipelines.stages.{module}" for module, kinds in _KINDS.items() for kind in kinds}

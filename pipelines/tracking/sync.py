@@ -8,8 +8,7 @@ from pathlib import Path
 from viewbench.core.files import digest, write_json
 from viewbench.eval.report.sources import Located, read_workspace
 from viewbench.eval.report.writing import file_name
-from viewbench.eval.results import StageRun
-from viewbench.pipelines import layout
+from viewbench.eval.results import StageRun, record_path
 from viewbench.pipelines.tracking.live import log_stage
 from viewbench.pipelines.tracking.store import Store
 
@@ -70,5 +69,5 @@ def sync(store: Store, workspace: Path) -> None:
             if run.curve:
                 log_stage(store, run, finished=True)
         with store.talking():
-            scoring = f"score_{located.pictures.parents[1].name}.json"  # of outputs/<name>/scores/pictures
-            _log_result(store, located, StageRun.read(workspace / layout.RUNS / scoring))
+            scoring = f"score_{located.pictures.parents[1].name}"  # of outputs/<name>/scores/pictures
+            _log_result(store, located, StageRun.read(workspace / record_path(scoring)))

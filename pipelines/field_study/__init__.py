@@ -1,0 +1,1 @@
+"""The neural fields benchmark. Its DVC pipeline is pipelines/fields/dvc.yaml."""
