@@ -14,7 +14,7 @@ repro: libraries
 	$(RUN) dvc repro
 
 test: libraries
-	$(RUN) pytest --numprocesses 2 --dist loadfile
+	$(RUN) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(RUN) ruff check .

@@ -328,8 +328,8 @@ fields:  # the neural fields benchmark: `dvc repro pipelines/fields/dvc.yaml`
       train: 1000  # at most so many
       test: 48
       sparse: 100  # the pixels, or surface points, of a sparse observation
-    objects: {kind: objects, folder: null, split_by: id, resolution: 32, train: 400, test: 16, sparse: 50}
-    scenes: {kind: scenes, folder: null, split_by: id, resolution: 32, train: 400, test: 16, sparse: 150}
+    objects: {kind: objects, folder: null, split_by: id, resolution: 32, train: 300, test: 16, sparse: 50}
+    scenes: {kind: scenes, folder: null, split_by: id, resolution: 32, train: 300, test: 16, sparse: 150}
   defaults:  # of the methods below
     backbone: positional  # or relu, fourier, siren, dense, hash, and for shapes triplane
     width: 64
@@ -345,11 +345,11 @@ fields:  # the neural fields benchmark: `dvc repro pipelines/fields/dvc.yaml`
     cells: 4  # a side, of a local code and of the encoder's pooling
     tokens: 8  # into which attention cuts a global code
     hyper_width: 32
-    steps: 800  # of training
-    batch: 16  # items
-    points: 256  # of each
+    steps: 600  # of training
+    batch: 32  # items
+    points: 128  # of each
     learning_rate: 0.003
-    code_rate: 0.05  # of an auto-decoder's training codes
+    code_rate: 0.03  # of an auto-decoder's training codes
     code_penalty: 0.001  # on the code's mean square, in training
     inner_steps: 3  # of MAML, also at test time; and of Reptile in training
     inner_rate: 0.02  # MAML learns its rates from this on
@@ -360,17 +360,18 @@ fields:  # the neural fields benchmark: `dvc repro pipelines/fields/dvc.yaml`
     # finder: encoder, auto-decoder or hybrid, with an extent (global, local) and an injection (concatenation, film,
     # hypernetwork, attention); or with neither: maml, reptile, scratch
     encoder: {finder: encoder, extent: global, injection: film}
-    auto-decoder: {finder: auto-decoder, extent: global, injection: film}
+    auto-decoder: {finder: auto-decoder, extent: global, injection: film, code_penalty: 0.03}
     hybrid: {finder: hybrid, extent: global, injection: film}
     encoder-local: {finder: encoder, extent: local, injection: film}
-    auto-decoder-local: {finder: auto-decoder, extent: local, injection: film}
+    auto-decoder-local:
+      {finder: auto-decoder, extent: local, injection: film, code_penalty: 0.2, test_penalty: 0.5, test_rate: 0.03, in: {images: {code_penalty: 0.03, test_penalty: 0.04}}}
     hybrid-local: {finder: hybrid, extent: local, injection: film}
     encoder-concatenation: {finder: encoder, extent: global, injection: concatenation}
     encoder-hypernetwork: {finder: encoder, extent: global, injection: hypernetwork}
     encoder-attention: {finder: encoder, extent: global, injection: attention}
     maml: {finder: maml, steps: 300, batch: 8}
-    reptile: {finder: reptile, steps: 200, batch: 8, inner_steps: 5, inner_rate: 0.003, test_rate: 0.003}
-    scratch: {finder: scratch, test_steps: 100, test_rate: 0.005}
+    reptile: {finder: reptile, steps: 200, batch: 8, points: 256, inner_steps: 5, inner_rate: 0.003, test_rate: 0.003}
+    scratch: {finder: scratch, test_steps: 100, test_rate: 0.005, in: {images: {test_steps: 40, test_rate: 0.01}}}
     scratch-3-steps: {finder: scratch, test_steps: 3, test_rate: 0.005}
   single:  # fitting one signal, with each backbone
     image:
@@ -381,13 +382,13 @@ fields:  # the neural fields benchmark: `dvc repro pipelines/fields/dvc.yaml`
       steps: 500  # at equal parameters
       points: 1024  # for each step
       backbones:  # with changes to the defaults of `viewbench.trainers.fields.Method`
-        relu: {}
-        positional: {octaves: 5}
-        fourier: {fourier_scale: 3.0}
-        siren: {learning_rate: 0.001}
-        dense: {width: 16, depth: 2}
-        hash: {width: 16, depth: 2, grid: 96}
-      steps_at_equal_cost: {relu: 500, positional: 500, fourier: 500, siren: 500, dense: 500, hash: 500}  # by benchmarks/field_costs.py
+        relu: {learning_rate: 0.03}
+        positional: {learning_rate: 0.01, octaves: 4}
+        fourier: {learning_rate: 0.01, fourier_scale: 1.5}
+        siren: {learning_rate: 0.003}
+        dense: {learning_rate: 0.01, width: 16, depth: 2}
+        hash: {learning_rate: 0.01, width: 16, depth: 2, grid: 48}
+      steps_at_equal_cost: {relu: 500, positional: 480, fourier: 480, siren: 360, dense: 500, hash: 580}  # by benchmarks/field_costs.py
     mesh:
       set: objects
       count: 2
@@ -396,14 +397,14 @@ fields:  # the neural fields benchmark: `dvc repro pipelines/fields/dvc.yaml`
       steps: 500
       points: 1024
       backbones:
-        relu: {}
-        positional: {}
-        fourier: {}
+        relu: {learning_rate: 0.01}
+        positional: {learning_rate: 0.01}
+        fourier: {learning_rate: 0.003}
         siren: {learning_rate: 0.001}
-        dense: {width: 16, depth: 2}
-        hash: {width: 16, depth: 2, grid: 48}
-        triplane: {width: 16, depth: 2}
-      steps_at_equal_cost: {relu: 500, positional: 500, fourier: 500, siren: 500, dense: 500, hash: 500, triplane: 500}
+        dense: {learning_rate: 0.01, width: 16, depth: 2, features: 2}
+        hash: {learning_rate: 0.01, width: 16, depth: 2, grid: 24}
+        triplane: {learning_rate: 0.01, width: 16, depth: 2}
+      steps_at_equal_cost: {relu: 500, positional: 570, fourier: 500, siren: 370, dense: 500, hash: 580, triplane: 350}
 
 outside:  # other code's methods; docs/outside-methods.md has the folder layouts
   # name: {folder: PATH} or {plugin: ENTRY_POINT, options: {...}}, and if need be label, axes and scale

@@ -1,4 +1,4 @@
-"""Calibrate `fields.single.*.steps_at_equal_cost`: the steps that each backbone takes in the time of the first one's `steps`.
+"""Calibrate `fields.single.*.steps_at_equal_cost`: each backbone's steps in the time of the first one's `steps`.
 
 python benchmarks/field_costs.py [params.yaml]
 """

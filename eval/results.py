@@ -19,7 +19,7 @@ SIZES = {
 
 
 def record_path(stage: str) -> Path:
-    """In a workspace. The main report depends on all of outputs/runs, so a pipeline of its own keeps its records apart."""
+    """In a workspace. The main report depends on all of outputs/runs, so another pipeline keeps its records apart."""
     own = stage.startswith("field_") or stage == "score_fields"
     return Path("outputs/fields/runs" if own else "outputs/runs", f"{stage}.json")
 

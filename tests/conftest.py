@@ -38,3 +38,19 @@ def device(request):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     return request.param
+
+
+def pytest_collection_modifyitems(items):
+    """One worker starts on the shared workspace at once, while the other takes long tests that do not wait for it."""
+    waiting = {item.path for item in items if "finished" in item.fixturenames}
+    items.sort(
+        key=lambda item: (
+            0
+            if item.path.name == "test_pipeline.py"
+            else 2
+            if item.path in waiting
+            else 1
+            if item.path.parent.name in ("datasets", "trainers")
+            else 3
+        )
+    )

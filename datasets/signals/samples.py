@@ -56,4 +56,5 @@ def as_bytes(values: Array) -> Array:
 
 
 def as_values(stored: Array) -> Array:
-    return 2 * to_floats(stored) - 1
+    values: Array = 2 * to_floats(stored) - 1
+    return values

@@ -5,6 +5,7 @@ from itertools import product
 
 import igl
 import numpy as np
+from scipy.spatial import KDTree
 from trimesh import Trimesh
 from trimesh.ray.ray_pyembree import RayMeshIntersector
 from trimesh.sample import sample_surface
@@ -18,7 +19,8 @@ REACH = 0.85  # of a shape's longest side, from the middle of the cube
 TRUNCATION = 0.15
 OFFSET = 0.04  # an observed point gives a sample this far to each side of the surface
 OBSERVABLE = 512  # points to draw observations from
-SURFACE, WHOLE = 4096, 4096
+SURFACE, WHOLE = 4096, 3072
+MARKS = 12  # points on each square of surface as wide as the truncation
 
 
 def placement(mesh: Trimesh) -> Array:
@@ -47,9 +49,18 @@ def arrange(meshes: Sequence[Trimesh], random: np.random.Generator) -> Trimesh:
 def distances(mesh: Trimesh, points: Array, truncation: float = TRUNCATION) -> Array:
     """Inside is where the winding number's size exceeds 1/2, so a mesh need not be closed."""
     vertices, faces, points = np.array(mesh.vertices), np.array(mesh.faces), points.astype(float)
-    inside = np.abs(igl.fast_winding_number(vertices, faces, points)) > 0.5
-    sizes = np.sqrt(igl.point_mesh_squared_distance(points, vertices, faces)[0])
-    signed: Array = np.where(inside, -1, 1) * np.minimum(sizes / truncation, 1)
+    # Most points are far from the surface. They need no distance, and those that lie together share a side.
+    marks = sample_surface(mesh, int(MARKS * mesh.area / truncation**2) + 1, seed=0)[0]
+    tree = KDTree(marks, compact_nodes=False, balanced_tree=False)
+    near = np.isfinite(tree.query(points, distance_upper_bound=1.15 * truncation)[0])
+    cells = np.rint(points[~near] / truncation).astype(int)
+    _, first, which = np.unique(cells @ (1, 2**20, 2**40), return_index=True, return_inverse=True)
+    inside = np.abs(igl.fast_winding_number(vertices, faces, np.vstack([points[~near][first], points[near]]))) > 0.5
+    signed = np.empty(len(points))
+    signed[~near] = np.where(inside[which], -1, 1)
+    if near.any():
+        sizes = np.sqrt(igl.point_mesh_squared_distance(points[near], vertices, faces)[0])
+        signed[near] = np.where(inside[len(first) :], -1, 1) * np.minimum(sizes / truncation, 1)
     return signed
 
 
@@ -73,14 +84,15 @@ def sample_shape(mesh: Trimesh, size: int, random: np.random.Generator, surface:
     """The arrays of `SignalSet`. One side is what an orthographic camera sees from +z."""
     points, faces = sample_surface(mesh, SURFACE + surface, seed=int(random.integers(2**31)))[:2]
     normals = mesh.face_normals[faces]
-    beside = np.vstack([points[:OBSERVABLE] + side * normals[:OBSERVABLE] for side in (1e-3, -1e-3)])
+    beside = np.vstack([points[:OBSERVABLE] + side * normals[:OBSERVABLE] for side in (OFFSET / 4, -OFFSET / 4)])
     front, behind = np.abs(igl.fast_winding_number(np.array(mesh.vertices), np.array(mesh.faces), beside)).reshape(
         2, -1
     )
-    outwards = normals[:OBSERVABLE] * np.where(front > behind, -1, 1)[:, None]
+    outwards = normals[:OBSERVABLE] * np.where(front > behind + 0.5, -1, 1)[:, None]
     rays = np.tile([0.0, 0, 1], (SURFACE, 1))
-    seen = np.flatnonzero(~RayMeshIntersector(mesh).intersects_any(points[:SURFACE] + 1e-3 * rays, rays))
-    seen = np.resize(seen, OBSERVABLE)
+    clear = ~RayMeshIntersector(mesh).intersects_any(points[:SURFACE] + 1e-4 * rays, rays)
+    facing = clear & (np.abs(normals[:SURFACE, 2]) > 0.1)
+    seen = np.resize(np.flatnonzero(facing if facing.any() else clear), OBSERVABLE)  # a sheet may be seen edge-on
     return {
         "grid": as_bytes(distances(mesh, grid_of(size, size, size))).reshape(size, size, size, 1),
         "whole": sample_distances(mesh, WHOLE, random),

@@ -32,4 +32,5 @@ class Truth:
     def read(cls, path: Path) -> Self:
         with reading(path, "true signals"), safe_open(path, "np") as file:
             record = check_record(json.loads(file.metadata()["viewbench"]), path, "signal-truth")
-            return cls(**record, **{"surface": None} | {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return cls(record["label"], record["ids"], arrays["grid"], arrays["seen"], arrays.get("surface"))

@@ -108,7 +108,7 @@ def quality_by_time(stem: Path, columns: list[Column], seconds: Mapping[str, flo
         for axes, column in zip(figure.subplots(1, len(columns), squeeze=False)[0], columns, strict=True):
             for method in (each for each in seconds if each in column.summaries):
                 summary, time = column.summaries[method], max(seconds[method], 1e-5)
-                axes.errorbar(time, summary.mean, summary.spread, **styles[method]).lines[0].set_gid(method)  # type: ignore[arg-type]
+                axes.errorbar(time, summary.mean, summary.spread, **styles[method]).lines[0].set_gid(method)
             metric = METRICS[column.metric]
             axes.set(xlabel="Seconds for one item", ylabel=f"{metric.label} {metric.arrow}", xscale="log")
             axes.xaxis.set_major_formatter("{x:g}")

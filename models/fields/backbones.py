@@ -1,6 +1,7 @@
 """How a field first sees a point. Each takes ... x dimensions in [-1, 1], and gives ... x `width` features."""
 
 import math
+from functools import reduce
 from itertools import combinations, product
 
 import torch
@@ -59,9 +60,8 @@ class Grids(Encoding):
             rows = (cells[..., axes].long() * strides).sum(-1, keepdim=True) + (
                 strides.new_tensor(corners) * strides
             ).sum(1)
-            weights = torch.stack(
-                [math.prod(shares[k][..., a] for k, a in zip(c, axes, strict=True)) for c in corners], -1
-            )  # type: ignore[misc]
+            factors = [[shares[side][..., axis] for side, axis in zip(each, axes, strict=True)] for each in corners]
+            weights = torch.stack([reduce(torch.mul, each) for each in factors], -1)
             values = table.gather(0, rows.reshape(-1, 1).expand(-1, table.shape[1])).view(*rows.shape, -1)
             found.append((weights[..., None] * values).sum(-2))
         return torch.cat(found, -1)

@@ -85,5 +85,5 @@ def sized[S: FieldSettings](settings: S, dimensions: int, channels: int, paramet
     if settings.backbone in ("dense", "triplane"):
         settings = largest(settings, "grid", 2, 4096)
     elif settings.backbone == "hash":
-        settings = largest(settings, "table_bits", 2, 24)
+        settings = largest(settings, "table_bits", 2, min(24, (settings.grid**dimensions - 1).bit_length()))
     return largest(settings, "width", 1, 4096)

@@ -18,7 +18,7 @@ class FieldSettings(Settings):
     backbone: Backbone = "positional"
     width: PositiveInt = 64
     depth: int = Field(3, ge=2, le=32)
-    octaves: int = Field(4, ge=1, le=16)
+    octaves: int = Field(3, ge=1, le=16)
     fourier_scale: PositiveFloat = 1.0
     omega: PositiveFloat = 30.0
     grid: int = Field(16, ge=2, le=4096)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ ITEMS_AT_ONCE = 64
 
 
 def _complete(
-    data: Path, method: str, seeds: list[int], way: Callable[[Samples], Array], out: Path, **more: object
+    data: Path, method: str, seeds: list[int], way: Callable[[Samples], Array], out: Path, **more: Any
 ) -> Made:
     """Each kind of observation. The seconds are for one item, from its observation to its whole grid."""
     test, made, seconds = SignalSet.read(data / "test"), [], {}
@@ -34,7 +35,7 @@ def _complete(
                 Completion(
                     f"{data.name}_{context}", (data / f"{context}.safetensors").as_posix(), method, seed, file, **more
                 )
-            )  # type: ignore[arg-type]
+            )
             seconds[made[-1].part] = spent
     return made, seconds
 

@@ -147,3 +147,7 @@ def test_the_encoder_takes_a_set(extent):
 def test_an_invalid_combination_is_refused_by_name(values, message):
     with pytest.raises(ViewbenchError, match=message):
         Field(FieldSettings.parse(values, ""), 2, 3)
+
+
+def test_a_hash_table_grows_no_larger_than_its_finest_level():
+    assert sized(FieldSettings(backbone="hash", grid=32), 2, 3, 50_000).table_bits == 10

@@ -17,7 +17,7 @@ PIPELINE = "pipelines/fields/dvc.yaml"
 def test_the_pipeline_runs_by_itself_and_a_new_method_trains_alone(tmp_path):
     run("viewbench", "init", workspace := tmp_path / "my fields", "--preset", "smoke")
     assert not {"render", "report"} & repro(workspace, PIPELINE)
-    assert "field_" not in run("dvc", "repro", "--dry", cwd=workspace).stdout
+    assert "field_" not in run("dvc", "dag", "--dot", "report", cwd=workspace).stdout
     found = {(row["dataset"], row["method"], row["metric"]) for row in rows_of(workspace / "reports/results.csv")}
     for method in (
         "encoder",
@@ -61,7 +61,8 @@ def test_the_pipeline_runs_by_itself_and_a_new_method_trains_alone(tmp_path):
 def test_fit_keeps_an_image_that_the_saved_field_draws_again(tmp_path):
     write_image(tmp_path / "a photo.png", photo(0, 24, 40))
     run("viewbench", "fit", "a photo.png", "--steps", 200, cwd=tmp_path)
-    assert read_json((out := tmp_path / "a photo-field") / "metrics.json")["psnr"] > 30
+    out = tmp_path / "a photo-field"
+    assert read_json(out / "metrics.json")["psnr"] > 30
     drawn = Prior.load(out / "field.safetensors").field(torch.from_numpy(grid_of(24, 40))).detach().numpy()
     assert np.abs(as_bytes(drawn).reshape(24, 40, 3) - read_rgba(out / "fitted.png")[..., :3].astype(int)).max() <= 1
     assert (

@@ -21,7 +21,7 @@ WAYS = [
     dict(zip(("finder", "extent", "injection"), each, strict=False))
     for each in (*CODED, *zip(WITHOUT_CODE, strict=True))
 ]
-TINY = {"width": 8, "depth": 2, "grid": 6, "levels": 2, "table_bits": 5, "code_size": 16, "cells": 2, "hyper_width": 3}
+TINY = {"width": 16, "depth": 2, "grid": 6, "levels": 2, "table_bits": 5, "code_size": 16, "cells": 2, "hyper_width": 3}
 
 
 def slopes(count, dimensions=2, seed=0):

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 from safetensors import safe_open
@@ -42,6 +42,13 @@ class Prior(nn.Module):
     @torch.no_grad()
     def find(self, points: Tensor, values: Tensor) -> Tensor | adapting.Weights:
         """The items' codes; or for a method without one, their weights."""
+        size = max(1, POINTS_AT_ONCE // points.shape[1]) if points.is_cpu else len(points)
+        found: list[Any] = [self._find(*part) for part in zip(points.split(size), values.split(size), strict=True)]
+        return (
+            torch.cat(found) if self.method.has_code else {k: torch.cat([each[k] for each in found]) for k in found[0]}
+        )
+
+    def _find(self, points: Tensor, values: Tensor) -> Tensor | adapting.Weights:
         method, field = self.method, self.field
         if method.finder == "maml":
             return self.descend(points, values)

@@ -10,11 +10,11 @@ AT_TEST_TIME = ("test_steps", "test_rate", "test_penalty")
 
 
 class Method(FieldSettings):
-    steps: PositiveInt = 800
-    batch: PositiveInt = 16
-    points: PositiveInt = 256
+    steps: PositiveInt = 600
+    batch: PositiveInt = 32
+    points: PositiveInt = 128
     learning_rate: PositiveFloat = 0.003
-    code_rate: PositiveFloat = 0.05
+    code_rate: PositiveFloat = 0.03
     code_penalty: NonNegativeFloat = 0.001
     inner_steps: PositiveInt = 3
     inner_rate: PositiveFloat = 0.02
