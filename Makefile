@@ -7,11 +7,15 @@ BLENDER := datasets/blender/requirements
 COMPILE := $(UV) pip compile --generate-hashes --no-header --no-annotate --quiet
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH" DVC_NO_ANALYTICS=1
 
-.PHONY: repro test lint parity install libraries lock
+.PHONY: repro fields test lint parity install libraries lock
 
 repro: libraries
 	$(RUN) viewbench check
 	$(RUN) dvc repro
+
+fields: install
+	$(RUN) viewbench check
+	$(RUN) dvc repro pipelines/fields/dvc.yaml
 
 test: libraries
 	$(RUN) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder

@@ -77,10 +77,10 @@ class Prior(nn.Module):
     def complete(self, points: Tensor, values: Tensor, queries: Tensor) -> Tensor:
         return self.evaluate(self.find(points, values), queries)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path | str) -> None:
         sizes = {"dimensions": self.field.dimensions, "channels": self.field.channels}
         record = make_record("field", {"method": self.method.model_dump(mode="json"), **sizes})
-        with atomic(path) as scratch:
+        with atomic(Path(path)) as scratch:
             tensors = {name: each.cpu().contiguous() for name, each in self.state_dict().items()}
             save_file(tensors, scratch, {"viewbench": json.dumps(record)})
 
