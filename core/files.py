@@ -27,8 +27,14 @@ def atomic(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
     remove(scratch)
+    scratch.touch()
+    usual = scratch.stat().st_mode
+    scratch.unlink()
     try:
         yield scratch
+        for file in scratch.rglob("*.safetensors") if scratch.is_dir() else [scratch] * (path.suffix == ".safetensors"):
+            if file.stat().st_nlink == 1:  # the library ignores the umask, and would lock colleagues out
+                file.chmod(usual)
         if scratch.is_dir():
             remove(path)
         scratch.replace(path)

@@ -1,6 +1,6 @@
 """Samples of signals, and signals on grids. A grid's axes are the points' coordinates, in order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
@@ -36,19 +36,20 @@ def grid_of(*sizes: int) -> Array:
     return np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(sizes))
 
 
-def read_grids(grids: Array, points: Array) -> Array:
-    """From item x size x ... x channel to item x point x channel, by linear interpolation."""
-    sizes = np.array(grids.shape[1:-1])
-    places = np.clip((points + 1) * sizes / 2 - 0.5, 0, sizes - 1)
-    cells, total = (
-        np.minimum(places.astype(int), sizes - 2),
-        np.zeros((len(grids), len(points), grids.shape[-1]), np.float32),
-    )
-    for corner in product((0, 1), repeat=len(sizes)):
+def corners_round(points: Array, sizes: Sequence[int]) -> Iterator[tuple[Array, Array]]:
+    """For each corner of the points' cells: its indices, dimension x point, and its weights in linear interpolation."""
+    shape = np.array(sizes)
+    places = np.clip((points + 1) * shape / 2 - 0.5, 0, shape - 1)
+    cells = np.minimum(places.astype(int), shape - 2)
+    for corner in product((0, 1), repeat=len(shape)):
         weights = (1 - np.abs(places - cells - corner)).prod(1, dtype=np.float32)
         if weights.max() > 1e-4:  # a pixel's centre needs one corner alone
-            total += weights[:, None] * grids[:, *(cells + corner).T]
-    return total
+            yield (cells + corner).T, weights
+
+
+def read_grids(grids: Array, points: Array) -> Array:
+    """From item x size x ... x channel to item x point x channel."""
+    return np.asarray(sum(weights[:, None] * grids[:, *at] for at, weights in corners_round(points, grids.shape[1:-1])))
 
 
 def as_bytes(values: Array) -> Array:

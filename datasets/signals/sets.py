@@ -18,7 +18,7 @@ from viewbench.datasets.signals.samples import Samples, TrainingSignals, as_valu
 from viewbench.datasets.signals.settings import SetSettings
 from viewbench.geometry.mesh_files import MESH_SUFFIXES
 
-RECORD = "set.json"
+RECORD, SAMPLES = "set.json", "samples.safetensors"
 ONE_SIDED = 256  # points
 HELD_OUT = 0.15  # of a folder's items, for each of testing and validation
 Source = Path | int  # a file, or the number of a generated item
@@ -122,11 +122,11 @@ class SignalSet:
         return TrainingSignals(self.samples("whole"), [*map(self.samples, self.settings.contexts)])
 
     def write(self, folder: Path) -> None:
-        write_arrays(folder / "samples.safetensors", self.arrays)
+        write_arrays(folder / SAMPLES, self.arrays)
         write_record(folder / RECORD, "signals", {"settings": self.settings.model_dump(mode="json"), "ids": self.ids})
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         record = read_record(folder / RECORD, "signals")
         settings = SetSettings.parse(record["settings"], str(folder / RECORD))
-        return cls(settings, record["ids"], read_arrays(folder / "samples.safetensors"))
+        return cls(settings, record["ids"], read_arrays(folder / SAMPLES))

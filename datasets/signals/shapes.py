@@ -74,21 +74,15 @@ def sample_distances(mesh: Trimesh, count: int, random: np.random.Generator, tru
     return np.column_stack([points, distances(mesh, points, truncation)]).astype(np.float32)
 
 
-def _both_sides(points: Array, normals: Array) -> Array:
-    sides = np.array([OFFSET, -OFFSET])[:, None]
-    values = np.broadcast_to(sides / TRUNCATION, (len(points), 2, 1))
-    return np.concatenate([points[:, None] + sides * normals[:, None], values], -1).reshape(-1, 4)
+def _both_sides(mesh: Trimesh, points: Array, normals: Array) -> Array:
+    beside = (points[:, None] + np.array([OFFSET, -OFFSET])[:, None] * normals[:, None]).reshape(-1, 3)
+    return np.column_stack([beside, distances(mesh, beside)])
 
 
 def sample_shape(mesh: Trimesh, size: int, random: np.random.Generator, surface: int = SURFACE) -> dict[str, Array]:
     """The arrays of `SignalSet`. One side is what an orthographic camera sees from +z."""
     points, faces = sample_surface(mesh, SURFACE + surface, seed=int(random.integers(2**31)))[:2]
     normals = mesh.face_normals[faces]
-    beside = np.vstack([points[:OBSERVABLE] + side * normals[:OBSERVABLE] for side in (OFFSET / 4, -OFFSET / 4)])
-    front, behind = np.abs(igl.fast_winding_number(np.array(mesh.vertices), np.array(mesh.faces), beside)).reshape(
-        2, -1
-    )
-    outwards = normals[:OBSERVABLE] * np.where(front > behind + 0.5, -1, 1)[:, None]
     rays = np.tile([0.0, 0, 1], (SURFACE, 1))
     clear = ~RayMeshIntersector(mesh).intersects_any(points[:SURFACE] + 1e-4 * rays, rays)
     facing = clear & (np.abs(normals[:SURFACE, 2]) > 0.1)
@@ -96,8 +90,8 @@ def sample_shape(mesh: Trimesh, size: int, random: np.random.Generator, surface:
     return {
         "grid": as_bytes(distances(mesh, grid_of(size, size, size))).reshape(size, size, size, 1),
         "whole": sample_distances(mesh, WHOLE, random),
-        "sparse": _both_sides(points[:OBSERVABLE], outwards),
-        "one-sided": _both_sides(points[seen], normals[seen] * np.where(normals[seen, 2:] < 0, -1, 1)),
+        "sparse": _both_sides(mesh, points[:OBSERVABLE], normals[:OBSERVABLE]),
+        "one-sided": _both_sides(mesh, points[seen], normals[seen]),
         "surface": points[SURFACE:],  # none of them is ever observed
     }
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import digest
+from viewbench.core.progress import say
 from viewbench.eval.results import Result, StageRun, read_results, record_path
 
 SCORES = "outputs/*/scores"
@@ -44,11 +45,22 @@ def read_workspace(folder: Path, name: str) -> list[Located]:
     if not files:
         raise ViewbenchError(f"{name}: has no results ({SCORES}/results.json); run 'dvc repro' there first")
     read = cache(lambda stage: StageRun.read(folder / record_path(stage)))
-    return [
-        Located(result, name, file.parent / "pictures", [_part_of(read, stage) for stage in result.stages])
-        for file in files
-        for result in read_results(file)
-    ]
+    located: list[Located] = []
+    for file in files:
+        results = read_results(file)
+        stages = {stage.partition("#")[::2] for result in results for stage in result.stages}
+        if stale := sorted(
+            stage
+            for stage, part in stages
+            if not (folder / record_path(stage)).exists() or (part and part not in read(stage).parts)
+        ):
+            message = f"{name}: {stale[0]} has not finished, or has run again, since {results[0].benchmark} was scored"
+            if not located and file == files[-1]:
+                raise ViewbenchError(f"{message}; run 'dvc repro' there")
+            say(f"{message}, so that benchmark is left out")
+            continue
+        located += [Located(r, name, file.parent / "pictures", [_part_of(read, s) for s in r.stages]) for r in results]
+    return located
 
 
 def _absorb(variant: list[Located], newcomers: list[Located]) -> bool:

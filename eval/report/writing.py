@@ -1,5 +1,6 @@
 """Write a whole report: rows of scores and costs, tables, figures and the page."""
 
+import csv
 import re
 import shutil
 import tempfile
@@ -41,6 +42,7 @@ SUMMARY = (
     "preset",
 )
 MANIFEST = "files.json"
+FILES_OF = ("{}/", "tables/{}_", "figures/{}_", "tables/published_{}.")  # a benchmark
 
 
 def file_name(text: str) -> str:
@@ -129,6 +131,26 @@ def _write_rows(located: list[Located], out: Path) -> None:
     )
 
 
+def _keep_others(out: Path, scratch: Path, benchmarks: set[str]) -> None:
+    """Carry over what the last report said of all but `benchmarks`."""
+    others = set[str]()
+    for name in ("results.csv", "costs.csv"):
+        with (
+            (out / name).open(encoding="utf-8", newline="") as old,
+            (scratch / name).open(encoding="utf-8", newline="") as new,
+        ):
+            header, *rows = csv.reader(new)
+            rows += [row for row in csv.reader(old) if row and row[0] not in (header[0], *benchmarks)]
+        others |= {row[0] for row in rows} - benchmarks
+        with (scratch / name).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows([header, *sorted(rows, key=lambda row: row[0])])
+    starts = tuple(form.format(each) for each in others for form in FILES_OF)
+    for name in read_record(out / MANIFEST, "report")["files"]:
+        if name.startswith(starts) and (out / name).exists():
+            with atomic(scratch / name) as target:
+                shutil.copyfile(out / name, target)
+
+
 def _publish(scratch: Path, out: Path) -> None:
     """Replace the last report's files, and no others: `out` may be the folder of a paper."""
     names = [file.relative_to(scratch).as_posix() for file in visible_files(scratch)]
@@ -145,8 +167,13 @@ def _publish(scratch: Path, out: Path) -> None:
     write_record(out / MANIFEST, "report", {"files": names})
 
 
-def write_report(located: list[Located], out: Path, baselines: Sequence[str] = ()) -> list[tables.Table]:
-    """Returns the summary tables. In each, the first of `baselines` that it has is tested against."""
+def write_report(
+    located: list[Located], out: Path, baselines: Sequence[str] = (), update: bool = False
+) -> list[tables.Table]:
+    """Returns the summary tables. In each, the first of `baselines` that it has is tested against.
+
+    With `update`, benchmarks that `located` lacks keep their files and rows.
+    """
     comparisons = compare(located)
     methods = {name for each in comparisons for m in each.methods for name in (m, m.rpartition(" [")[0]) if name}
     for name in baselines:
@@ -164,6 +191,8 @@ def write_report(located: list[Located], out: Path, baselines: Sequence[str] = (
         for name, table in published.items():
             _write_table(table, f"published_{name}", scratch)
         _write_rows(located, scratch)
+        if update and all((out / name).exists() for name in (MANIFEST, "results.csv", "costs.csv")):
+            _keep_others(out, scratch, {each.result.benchmark for each in located})
         write_text(scratch / "index.html", render_page(sections, list(published.values())))
         _publish(scratch, out)
     return [summary for section in sections for summary, _ in section.tables]

@@ -57,6 +57,7 @@ def _fit_image(
     samples = Samples(grid_of(*sizes)[None], as_values(picture).reshape(1, -1, 3))
     prior, values = _fit(method_for(backbone, max(sizes), steps), samples, parameters, sizes, run)
     write_image(out / "fitted.png", as_bytes(values))
+    write_json(out / "placement.json", {"height": sizes[0], "width": sizes[1]})
     return prior, TrueImage(picture, np.zeros((0, 2))).score(as_bytes(values))
 
 
@@ -74,6 +75,7 @@ def _fit_mesh(
     if (surface := shapes.surface_of(values[..., 0])) is None:
         raise ViewbenchError(f"{file}: the field has no inside; the mesh may be a sheet, or --steps too few")
     write_mesh(out / "fitted.glb", surface.apply_transform(np.linalg.inv(shapes.placement(mesh))))
+    write_json(out / "placement.json", {"mesh_to_field": shapes.placement(mesh).tolist(), "truncation": TRUNCATION})
     return prior, score_meshes(out / "fitted.glb", file, metrics="chamfer,volume_iou").metrics
 
 

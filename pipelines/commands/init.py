@@ -26,6 +26,7 @@ from viewbench.pipelines.params import read_params
 PACKAGE = Path(__file__).parent.parent
 IGNORED = "/outputs/\n/work/\n/mlflow.db*\n/mlartifacts/\n/dvc_plots/\n"
 TEST_OBJECTS, MOST_FOR_TESTS = 40, 0.2
+ENOUGH_FAMILIES = 30  # of names, for each split to get some
 
 
 def overlay(values: Any, changes: dict[str, Any]) -> None:
@@ -106,6 +107,8 @@ def _use_sources(params: Any, sources: Sources) -> None:
         if any(file.suffix.lower() in MESH_SUFFIXES for file in visible_files(sources.objects)):
             for each in (each for each in sets.values() if each["kind"] != "images"):
                 each["folder"] = objects["folder"]
+                if len(set(map(ObjectSettings(split_by="name").position, items))) >= ENOUGH_FAMILIES:
+                    each["split_by"] = "name"  # the fields have no check for duplicates
     if sources.uids is not None:
         items, objects["objaverse"]["uids"] = read_uids(sources.uids), str(sources.uids.resolve())
     if sources.renders is not None:

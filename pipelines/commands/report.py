@@ -33,7 +33,9 @@ def _read_experiment(name: str, scratch: Path) -> list[Located]:
     return read_workspace(scratch, name)
 
 
-def make_report(workspaces: list[Path], experiments: list[str], baselines: list[str], out: Path) -> None:
+def make_report(
+    workspaces: list[Path], experiments: list[str], baselines: list[str], out: Path, update: bool = False
+) -> None:
     workspaces = workspaces or [Path()] * (not experiments)
     if not baselines and (params := next(iter(workspaces), Path()) / layout.PARAMS).exists():
         baselines = list(Report.parse(read_yaml(params).get("report", {}), str(params), "report").baselines)
@@ -44,7 +46,7 @@ def make_report(workspaces: list[Path], experiments: list[str], baselines: list[
             for folder, name in zip(workspaces, names, strict=True)
         ]
         sources += [_read_experiment(name, Path(scratch, str(index))) for index, name in enumerate(experiments)]
-        tables = write_report(merge(sources), out, baselines)
+        tables = write_report(merge(sources), out, baselines, update)
     for table in tables:
         rows = [[cell.text for cell in table.header], [cell.detail for cell in table.header]]
         rows += [[f"{row[0].text} {row[0].detail}", *(cell.text for cell in row[1:])] for row in table.rows]

@@ -34,6 +34,9 @@ def _resources(kind: str, params: Params) -> Resources:
         return Resources(training.devices * cuda, training.devices, training.nodes, cpus)
     if kind.startswith("splat"):
         return Resources(int(cuda), cpus=params.compute.threads)
+    if kind == "field_signals":
+        return Resources(0)
+    cuda = cuda and kind != "field_data"
     gpu = (
         dict.fromkeys(("encode", "sample", "mesh", "compare", "field"), cuda)
         | {"render": params.render.device == "gpu"}

@@ -1,13 +1,14 @@
 """The jobs of the completion tasks: train a prior, or take a baseline, and complete the test items."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from viewbench.core.files import read_json, write_json
 from viewbench.core.images import Array
 from viewbench.datasets.signals.samples import Samples, as_bytes, grid_of
 from viewbench.datasets.signals.sets import SignalSet, write_arrays
@@ -17,15 +18,18 @@ from viewbench.trainers.fields.baselines import Examples, interpolate
 from viewbench.trainers.fields.settings import Method
 
 ITEMS_AT_ONCE = 64
+TRAINED, CURVE = "as trained.safetensors", "curve.json"
 
 
 def _complete(
     data: Path, method: str, seeds: list[int], way: Callable[[Samples], Array], out: Path, **more: Any
 ) -> Made:
     """Each kind of observation. The seconds are for one item, from its observation to its whole grid."""
-    test, made, seconds = SignalSet.read(data / "test"), [], {}
+    test, made, seconds = SignalSet.read(data / "test"), list[Completion](), {}
     for context in test.settings.contexts:
         seen, file = test.samples(context).observation(), f"{method.replace(' ', '_')}-{context}.safetensors"
+        if not made:
+            way(Samples(seen.points[:1], seen.values[:1]))  # what loads on first use is not timed
         start = time.perf_counter()
         grids = way(seen)
         spent = (time.perf_counter() - start) / len(test.ids)
@@ -40,40 +44,54 @@ def _complete(
     return made, seconds
 
 
-def _joined(parts: list[Made]) -> Made:
+def complete_by_baselines(data: Path, code_sizes: list[int], seeds: list[int], out: Path) -> Made:
+    """They draw nothing at random, so one result serves every seed. The first code size is that of plain `pca`."""
+    grids = SignalSet.read(data / "train").grids
+    examples = Examples(grids, code_sizes[0])
+    ways: dict[str, tuple[Callable[[Samples], Array], dict[str, int]]] = {
+        "training mean": (examples.mean, {"parameters": examples.average.size}),
+        "nearest neighbour": (examples.nearest, {"parameters": grids.size}),
+        "interpolation": (partial(interpolate, queries=grid_of(*grids.shape[1:-1])), {}),
+    }
+    for index, size in enumerate(code_sizes):
+        own = Examples(grids, size)
+        sizes = {"parameters": own.basis.size + own.average.size, "code_size": len(own.basis)}
+        ways[f"pca {size}" if index else "pca"] = own.pca, sizes
+    parts = [_complete(data, name, seeds, way, out, sizes=sizes) for name, (way, sizes) in ways.items()]
     return [each for made, _ in parts for each in made], {k: v for _, seconds in parts for k, v in seconds.items()}
 
 
-def complete_by_baselines(data: Path, code_size: int, seeds: list[int], out: Path) -> Made:
-    """They draw nothing at random, so one result serves every seed."""
-    train = SignalSet.read(data / "train")
-    examples, queries = Examples(train.grids, code_size), grid_of(*train.arrays["grid"].shape[1:-1])
-    ways: dict[str, tuple[Callable[[Samples], Array], dict[str, int]]] = {
-        "training mean": (examples.mean, {"parameters": examples.average.size}),
-        "nearest neighbour": (examples.nearest, {"parameters": examples.grids.size}),
-        "pca": (
-            examples.pca,
-            {"parameters": examples.basis.size + examples.average.size, "code_size": len(examples.basis)},
-        ),
-        "interpolation": (partial(interpolate, queries=queries), {}),
-    }
-    return _joined([_complete(data, name, seeds, way, out, sizes=sizes) for name, (way, sizes) in ways.items()])
-
-
-def complete_by_methods(data: Path, methods: dict[str, Method], seed: int, accelerator: str, out: Path) -> Made:
-    """The methods differ at test time alone, and share one training."""
-    import torch
-
-    from viewbench.models.fields.field import parameter_count
+def train(data: Path, name: str, method: Method, seed: int, accelerator: str, work: Path, out: Path) -> Made:
     from viewbench.trainers.fields.training import train_prior
     from viewbench.trainers.harness import Run
 
-    train, curve, first = SignalSet.read(data / "train"), list[float](), next(iter(methods))
-    run = Run(first, seed, 1, accelerator, log=lambda _, losses: curve.append(losses["loss"]), show_progress=False)
-    start = time.perf_counter()
-    prior = train_prior(methods[first].as_trained(), train.for_training(), run)
-    parts: list[Made] = [([], {f"training/{first}/{seed}": time.perf_counter() - start})]
-    queries = torch.from_numpy(grid_of(*train.arrays["grid"].shape[1:-1])).to(run.device)
+    curve: dict[str, float] = read_json(work / CURVE) if (work / CURVE).exists() else {}
+
+    def log(step: int, losses: Mapping[str, float]) -> None:
+        curve.setdefault(str(step), losses["loss"])
+        write_json(work / CURVE, curve)
+
+    run = Run(name, seed, 1, accelerator, work / "checkpoint.pt", log=log, show_progress=False)
+    signals, start = SignalSet.read(data / "train").for_training(), time.perf_counter()
+    train_prior(method, signals, run).save(out / TRAINED)
+    write_json(out / CURVE, [*curve.values()])
+    return [], {"": time.perf_counter() - start}
+
+
+def complete_by_prior(
+    data: Path, name: str, method: Method, seed: int, accelerator: str, training: Path, out: Path
+) -> Made:
+    import torch
+
+    from viewbench.models.fields.field import parameter_count
+    from viewbench.trainers.fields.prior import Prior
+    from viewbench.trainers.harness import Run
+
+    run = Run(name, seed, 1, accelerator)
+    prior, settings = Prior.load(training / TRAINED).to(run.device), SignalSet.read(data / "test").settings
+    prior.method = method
+    prior.save(out / f"{name}.safetensors")
+    queries = torch.from_numpy(grid_of(*[settings.resolution] * settings.dimensions)).to(run.device)
 
     def way(seen: Samples) -> Array:
         points, values = (
@@ -83,10 +101,7 @@ def complete_by_methods(data: Path, methods: dict[str, Method], seed: int, accel
             [prior.complete(*each, queries).cpu().numpy() for each in zip(points, values, strict=True)]
         )
 
+    found = method.code_size if method.has_code else parameter_count(prior.field)
+    sizes = {"parameters": parameter_count(prior), "code_size": found}
     with run.reproducibly():
-        for name, prior.method in methods.items():
-            prior.save(out / f"{name}.safetensors")
-            found = prior.method.code_size if prior.method.has_code else parameter_count(prior.field)
-            sizes = {"parameters": parameter_count(prior), "code_size": found}
-            parts.append(_complete(data, name, [seed], way, out, sizes=sizes, curve=curve))
-    return _joined(parts)
+        return _complete(data, name, [seed], way, out, sizes=sizes, curve=read_json(training / CURVE))

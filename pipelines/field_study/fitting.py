@@ -11,7 +11,7 @@ from viewbench.datasets.signals.samples import Samples, as_bytes, grid_of, read_
 from viewbench.datasets.signals.sets import read_arrays, write_arrays
 from viewbench.eval.benchmarks.fields import Completion
 from viewbench.pipelines.field_study.units import Made
-from viewbench.trainers.fields.baselines import interpolate
+from viewbench.trainers.fields.baselines import fit_grid, interpolate
 from viewbench.trainers.fields.settings import Method
 
 REGIMES = ("equal_parameters", "equal_cost")
@@ -74,7 +74,7 @@ def fit_by_backbone(
 
 
 def fit_by_baseline(data: Path, name: str, budget: int, seeds: list[int], out: Path) -> Made:
-    """`interpolation` keeps every sample. `plain grid` interpolates them to as many values as the networks have."""
+    """`interpolation` keeps every sample. `plain grid` has as many values as the networks."""
     shape, rows = (
         read_arrays(data / "truth.safetensors")["grid"].shape,
         read_arrays(data / "samples.safetensors")["rows"],
@@ -82,7 +82,7 @@ def fit_by_baseline(data: Path, name: str, budget: int, seeds: list[int], out: P
     sizes = [max(2, int((budget / shape[-1]) ** (1 / (len(shape) - 2))))] * (len(shape) - 2)
 
     def on_grid(samples: Samples, queries: Array) -> Array:
-        return read_grids(interpolate(samples, grid_of(*sizes)).reshape(1, *sizes, -1).clip(-1, 1), queries)
+        return read_grids(fit_grid(samples, sizes), queries)
 
     way, parameters = (on_grid, np.prod(sizes) * shape[-1]) if name == "plain grid" else (interpolate, rows[0].size)
     return _listed(data, REGIMES, name, seeds, _each_signal(data, way, out / "grid.safetensors"), int(parameters))

@@ -12,6 +12,7 @@ from viewbench.pipelines.sections import Name
 from viewbench.trainers.fields.settings import Method
 
 Changes = dict[str, Any]
+MOST_VOXELS = 256  # a side
 
 
 def resolve(defaults: Mapping[str, Any], changes: Mapping[str, Any], dimensions: int, where: str) -> Method:
@@ -55,18 +56,15 @@ class Single(Settings):
     def _each_has_its_steps(self) -> Self:
         if odd := self.backbones.keys() ^ self.steps_at_equal_cost.keys():
             raise ValueError(f"backbones and steps_at_equal_cost must list the same names, and differ in {min(odd)}")
+        for name, changes in self.backbones.items():
+            if shared := changes.keys() & {"steps", "points", "finder"}:
+                raise ValueError(f"backbones.{name}: may not set {min(shared)}, which is equal for all")
         return self
-
-
-class MethodChanges(Settings):
-    """Only checks the shape of `in`."""
-
-    sets: dict[Name, Changes | None]
 
 
 class Fields(Settings):
     seeds: tuple[NonNegativeInt, ...] = Field(min_length=1)
-    validation: bool = False
+    validation: bool
     sets: dict[Name, SetSettings] = Field(min_length=1)
     defaults: Changes
     methods: dict[Name, Changes] = Field(min_length=1)
@@ -78,17 +76,24 @@ class Fields(Settings):
             raise ValueError("seeds: one is listed twice")
         named = {f"single.{name}.set": [each.set] for name, each in self.single.items()}
         try:
+            Method.parse(self.defaults, "", "defaults")
             for label, changes in self.methods.items():
+                if "finder" not in {**self.defaults, **changes}:
+                    raise ValueError(f"methods.{label}: has no finder")
                 if label in ("pca", "interpolation"):
                     raise ValueError(f"methods.{label}: a baseline has that name")
-                where = f"methods.{label}.in"
-                named[where] = [*MethodChanges.parse({"sets": changes.get("in") or {}}, "", where).sets]
+                sets = changes.get("in") or {}
+                if not isinstance(sets, dict) or not all(isinstance(each, dict | None) for each in sets.values()):
+                    raise ValueError(f"methods.{label}.in: should map a set's name to its changes, or to null")
+                named[f"methods.{label}.in"] = [*map(str, sets)]
             for where, names in named.items():
                 if unknown := [name for name in names if name not in self.sets]:
                     raise ValueError(f"{where}: '{unknown[0]}' is none of the sets; {suggest(unknown[0], self.sets)}")
             for name, each in self.sets.items():
                 methods_for(self.defaults, self.methods, name, each.dimensions)
-            for single in self.single.values():
+            for name, single in self.single.items():
+                if self.sets[single.set].dimensions == 3 and single.resolution > MOST_VOXELS:
+                    raise ValueError(f"single.{name}.resolution: a shape takes at most {MOST_VOXELS}")
                 single.methods(self.sets[single.set].dimensions)
         except ViewbenchError as error:
             raise ValueError(str(error)) from None

@@ -101,12 +101,12 @@ splatting:  # SGS's LLFF set-up
   methods:
     sgs: {share: 0.466667, prior_deviation: 0.01, rate: 0.0001}
     sgs+: {share: 0.02}
-fields:  # the survey gives no sizes; these are near DeepSDF's and Functa's
+fields:  # the survey gives no sizes; these are near DeepSDF's and Functa's. Single signals stay as in quick
   sets:
     images: {resolution: 64, train: 20000, test: 512}
     objects: {resolution: 64, train: 4000, test: 128, sparse: 150}
     scenes: {resolution: 64, train: 4000, test: 128, sparse: 500}
   defaults: {width: 256, depth: 6, octaves: 5, code_size: 512, steps: 50000, batch: 32, points: 2048, learning_rate: 0.0005, test_steps: 400}
-  methods: {maml: {steps: 50000}, reptile: {steps: 50000}, scratch: {test_steps: 1000}}
+  methods: {maml: {steps: 50000}, reptile: {steps: 50000}, scratch: {test_steps: 1000, in: drop}}
 scoring:
   distribution: [fid]

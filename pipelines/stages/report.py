@@ -11,5 +11,5 @@ from viewbench.pipelines.tracking.sync import sync
 
 
 def report(stage: Stage) -> None:
-    make_report([], [], [], layout.REPORTS)
+    make_report([], [], [], layout.REPORTS, update=True)
     sync(Store(stage.settings("tracking", Tracking), workspace_root()), Path())

@@ -1,9 +1,11 @@
 import unicodedata
 
+import numpy as np
 import pytest
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import atomic_folder, list_items, read_record, tree_digest, write_record, write_text
+from viewbench.datasets.signals.sets import write_arrays
 
 
 def test_a_failed_write_leaves_the_old_folder_and_no_scratch(tmp_path):
@@ -34,3 +36,9 @@ def test_a_record_from_a_later_release_is_refused(tmp_path):
     assert read_record(tmp_path / "r.json", "thing", version=2) == {"a": 1}
     with pytest.raises(ViewbenchError, match="format version 2"):
         read_record(tmp_path / "r.json", "thing")
+
+
+def test_tensors_can_be_read_by_whoever_can_read_other_files(tmp_path):
+    write_arrays(tmp_path / "a.safetensors", {"a": np.zeros(1)})
+    write_text(tmp_path / "a.txt", "")
+    assert (tmp_path / "a.safetensors").stat().st_mode == (tmp_path / "a.txt").stat().st_mode

@@ -85,3 +85,9 @@ def test_a_folders_own_test_split_is_kept_and_too_few_files_are_named(tmp_path):
             choose(SetSettings(kind="images", folder=str(folder_of(tmp_path / "one", {"a": photo(0)}))), s)
             for s in ("train", "test")
         ]
+
+
+def test_a_plate_thinner_than_the_offset_is_observed_as_it_is():
+    rows = shapes.sample_shape(trimesh.creation.box((1.6, 1.6, 0.02)), 8, RANDOM)["one-sided"]
+    rows = rows[np.abs(rows[:, :2]).max(1) < 0.79]
+    np.testing.assert_allclose(rows[:, 3] * shapes.TRUNCATION, np.abs(rows[:, 2]) - 0.01, atol=1e-6)

@@ -165,3 +165,22 @@ def test_a_report_replaces_its_own_files_and_no_others(workspace, tmp_path):
     (tmp_path / "files.json").unlink()
     with pytest.raises(ViewbenchError, match="would overwrite"):
         write_report(located, tmp_path)
+
+
+def test_an_update_keeps_the_other_benchmarks_whichever_came_first(workspace, tmp_path):
+    splats = [each for each in read_workspace(workspace, "one") if each.result.method != AWKWARD]
+    fields = [replace(each, result=replace(each.result, benchmark="fields", examples=[])) for each in splats]
+    write_report(fields + splats, tmp_path / "both")
+    for part in (splats, fields):
+        write_report(part, tmp_path / "in turn", update=True)
+    for name in ("results.csv", "files.json", "tables/splatting_pictures.md"):
+        assert (tmp_path / "in turn" / name).read_bytes() == (tmp_path / "both" / name).read_bytes()
+
+
+def test_a_benchmark_that_was_cut_short_is_named_and_spoils_no_other(workspace, tmp_path, capsys):
+    write_results(tmp_path / "outputs/fields/scores/results.json", [Result("fields", "d", "p", "m", 0, ["field_x#m"])])
+    with pytest.raises(ViewbenchError, match="field_x has not finished"):
+        read_workspace(tmp_path, "one")
+    shutil.copytree(workspace / "outputs/splatting", tmp_path / "outputs/splatting")
+    assert {each.result.benchmark for each in read_workspace(tmp_path, "one")} == {"splatting"}
+    assert "left out" in capsys.readouterr().err

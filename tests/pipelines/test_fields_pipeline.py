@@ -1,14 +1,18 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
 import trimesh
-from helpers import chiral, photo, repro, rows_of, run, set_params
+from helpers import REPOSITORY, chiral, photo, repro, rows_of, run, set_params
 from mlflow import MlflowClient
 
+from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import read_json
 from viewbench.core.images import read_rgba, write_image
 from viewbench.core.settings import read_yaml
 from viewbench.datasets.signals.samples import as_bytes, grid_of
+from viewbench.pipelines.params import read_params
 from viewbench.trainers.fields import Prior
 
 PIPELINE = "pipelines/fields/dvc.yaml"
@@ -47,15 +51,21 @@ def test_the_pipeline_runs_by_itself_and_a_new_method_trains_alone(tmp_path):
     def models():
         return {
             f.name: f.stat().st_mtime_ns
-            for f in workspace.glob("outputs/fields/predictions/images/*/[em]*[lr].safetensors")
+            for f in workspace.glob("outputs/fields/predictions/images/*/*.safetensors")
+            if f.stem in ("encoder", "maml")
         }
 
     before, times = models(), read_json(workspace / "outputs/fields/runs/field_completion@images.json")["parts"]
-    set_params(workspace, {"fields.methods.wide": {"finder": "scratch", "width": 20, "in": {"objects": None}}})
+    longer = {"finder": "hybrid", "extent": "global", "injection": "film", "test_steps": 9}
+    wide = {"finder": "encoder", "extent": "global", "injection": "film", "code_size": 32, "in": {"objects": None}}
+    set_params(workspace, {"fields.methods.wide": wide, "fields.methods.longer": longer})
     repro(workspace, f"{PIPELINE}:field_completion@images")
     after = read_json(workspace / "outputs/fields/runs/field_completion@images.json")["parts"]
-    assert before.keys() == models().keys() == {"encoder.safetensors", "maml.safetensors"}
-    assert (times.items() <= after.items(), "images_half/wide/0" in after) == (True, True)
+    assert (before, len(before)) == (models(), 2)
+    assert {part for part in after.keys() - times.keys() if "sparse" not in part} == {
+        "training wide, seed 0",
+        *(f"images_half/{method}/0" for method in ("wide", "longer", "pca 32")),
+    }
 
 
 def test_fit_keeps_an_image_that_the_saved_field_draws_again(tmp_path):
@@ -78,3 +88,21 @@ def test_fit_gives_a_mesh_back_in_its_own_place(tmp_path):
     run("viewbench", "fit", tmp_path / "a.obj", "--out", tmp_path / "out", "--steps", 200)
     assert read_json(tmp_path / "out/metrics.json")["volume_iou"] > 0.9
     assert trimesh.load_mesh(tmp_path / "out/fitted.glb").center_mass == pytest.approx(mesh.center_mass, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("where", "value", "message"),
+    [
+        ("defaults.widht", 3, "defaults: unknown setting 'widht'"),
+        ("methods.mine", {"width": 8}, "methods.mine: has no finder"),
+        ("methods.maml.in", ["images"], "methods.maml.in: should map"),
+        ("methods.maml.extent", "local", "maml has no code"),
+        ("single.image.backbones.relu.steps", 9, "may not set steps"),
+        ("single.mesh.resolution", 2000, "at most 256"),
+    ],
+)
+def test_a_mistake_in_the_settings_is_named(tmp_path, where, value, message):
+    shutil.copy(REPOSITORY / "params.yaml", tmp_path)
+    set_params(tmp_path, {f"fields.{where}": value})
+    with pytest.raises(ViewbenchError, match=message):
+        read_params(tmp_path / "params.yaml")

@@ -46,7 +46,7 @@ def tensors(samples, count=None, device="cpu"):
 def test_every_valid_combination_takes_a_training_step_and_completes(backbone, dimensions, device):
     samples, run = slopes(3, dimensions), replace(RUN, accelerator=device)
     for way in WAYS:
-        method = Method(backbone=backbone, steps=2, batch=2, points=16, inner_steps=1, test_steps=1, **TINY, **way)
+        method = Method(backbone=backbone, steps=2, batch=2, points=16, inner_steps=1, test_steps=2, **TINY, **way)
         with run.reproducibly():
             before = Prior(method, dimensions, 1).field.state_dict()
         prior = train_prior(method, signals_of(samples), run)

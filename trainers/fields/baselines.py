@@ -1,15 +1,19 @@
 """Completions that need no network. Each returns the items as grids, or flat."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.interpolate import RBFInterpolator
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import lsqr
 
 from viewbench.core.images import Array
-from viewbench.datasets.signals.samples import Samples, read_grids
+from viewbench.datasets.signals.samples import Samples, corners_round, grid_of, read_grids
 
 MOST_FOR_ONE_SYSTEM, NEIGHBOURS = 1024, 12
+DAMPING = 1.0  # the best of four on validation images
 NOISE = 0.2  # the deviation of what PCA's components do not explain, with values in [-1, 1]
 
 
@@ -21,6 +25,19 @@ def interpolate(seen: Samples, queries: Array) -> Array:
         "neighbors": NEIGHBOURS if seen.observed > MOST_FOR_ONE_SYSTEM else None,
     }
     return np.array([RBFInterpolator(*each, **options)(queries) for each in zip(seen.points, seen.values, strict=True)])
+
+
+def fit_grid(seen: Samples, sizes: Sequence[int]) -> Array:
+    """The grid that fits the first item by least squares. Where few points fall, it keeps to their interpolation."""
+    points, start = seen.points[0], interpolate(seen, grid_of(*sizes))[0].clip(-1, 1)
+    first, *others = (
+        csr_array((weights, (np.arange(len(points)), np.ravel_multi_index(at, sizes))), (len(points), len(start)))
+        for at, weights in corners_round(points, sizes)
+    )
+    reading = sum(others, first)
+    changes = [lsqr(reading, channel, DAMPING)[0] for channel in (seen.values[0] - reading @ start).T]
+    grid: Array = (start + np.transpose(changes)).reshape(1, *sizes, -1)
+    return grid
 
 
 @dataclass(frozen=True)
