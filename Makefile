@@ -7,7 +7,7 @@ BLENDER := datasets/blender/requirements
 COMPILE := $(UV) pip compile --generate-hashes --no-header --no-annotate --quiet
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH" DVC_NO_ANALYTICS=1
 
-.PHONY: repro fields test lint parity install libraries lock
+.PHONY: repro fields transparent test lint parity install libraries lock
 
 repro: libraries
 	$(RUN) viewbench check
@@ -16,6 +16,10 @@ repro: libraries
 fields: install
 	$(RUN) viewbench check
 	$(RUN) dvc repro pipelines/fields/dvc.yaml
+
+transparent: libraries
+	$(RUN) viewbench check
+	$(RUN) dvc repro pipelines/transparent/dvc.yaml
 
 test: libraries
 	$(RUN) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder

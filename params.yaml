@@ -406,6 +406,67 @@ fields:  # the neural fields benchmark: `dvc repro pipelines/fields/dvc.yaml`
         triplane: {learning_rate: 0.01, width: 16, depth: 2}
       steps_at_equal_cost: {relu: 500, positional: 570, fourier: 500, siren: 370, dense: 500, hash: 580, triplane: 350}
 
+transparent:  # NU-NeRF: `dvc repro pipelines/transparent/dvc.yaml`. Lengths are in radii of the object's sphere
+  seeds: [0]
+  scenes:  # interface is solid, or a container's wall: thin or thick
+    solid: {generate: solid, interface: solid}
+    water: {generate: water, interface: thin}
+    container: {generate: container, interface: thick}  # `generate: hollow` holds air
+    nested: {generate: nested, interface: solid}
+    empty: {generate: empty, interface: solid}
+    # mine: {folder: captures/jar, interface: thick, width: 256, centre: null, radius: null}
+  rendering: {views: 72, resolution: 96, samples: 64, seed: 0}  # every ninth view is for testing; tune on another seed
+  networks:
+    encoding: grid  # or mlp: the paper's eight layers, for the surfaces and the background
+    width: 64
+    depth: 2  # hidden layers of the shading networks
+    octaves: 4  # of their positional encodings
+    harmonics: 3  # degrees of the light's encoding: 1, 2, 4, ...
+    finest: 64  # points a side of the surfaces' grids
+    background_finest: 250
+    view_octaves: 0  # with any, the background's colour depends on the direction
+    indirect: false  # light from the object itself, and the loss of its occlusion
+    skip: true  # look for the surface in a coarse copy of the field, and skip the rays that miss it
+    shade_samples: false  # shade each sample; else once a ray, where it is expected to stop
+    coarse_samples: 32
+    samples: 8
+    background_samples: 12
+  outer:  # stage 1
+    defaults:
+      steps: 1500
+      rays: 1024
+      learning_rate: 0.01
+      sharpness: [8, 150]  # at the start and the end; an end of null is learned
+      eikonal: 0.03
+      smoothness: 0.3  # of the normals
+      consistency: 0.5  # of the incident light with the background
+      shading: glass  # opaque has no refraction network, and neus no physics at all
+      grid: 96  # of marching cubes
+    methods:  # each changes some defaults
+      stage-1: {}
+      no-refraction-mlp: {shading: opaque}
+      no-consistency: {consistency: 0}
+      neus: {shading: neus}
+      start: {steps: 0}
+  inner:  # stage 2
+    defaults:
+      steps: 700
+      rays: 512
+      learning_rate: 0.01
+      sharpness: [30, 300]
+      eikonal: 0.03
+      smoothness: 0.003
+      emptiness: 0.04  # on the inner surface's opacity
+      tilt: 0.03  # on a learned correction of the shell's normals; null learns none
+      rim: 0.01  # of a picture's width: the band inside a thick wall's outline that is left out
+      shading: glass
+      grid: 96
+    methods:  # one that has a first stage's name takes its row in the tables
+      nu-nerf: {outer: stage-1, relight: true}
+      straight-rays: {outer: stage-1, straight: true}
+      true-shell: {outer: stage-1, true_shell: true}
+      start: {outer: start, steps: 0}
+
 outside:  # other code's methods; docs/outside-methods.md has the folder layouts
   # name: {folder: PATH} or {plugin: ENTRY_POINT, options: {...}}, and if need be label, axes and scale
   image_to_3d: {}

@@ -1,12 +1,14 @@
 """The record of a benchmark: each method's scores by item and seed, and what each stage cost."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from viewbench.core.errors import reading
-from viewbench.core.files import read_record, write_record
+from viewbench.core.files import read_record, write_json, write_record
 from viewbench.eval.catalogue import METRICS
 
 SIZES = {
@@ -16,12 +18,13 @@ SIZES = {
     "parameters": "Parameters",
     "code_size": "Code",
 }
+OWN_RECORDS = {"field": "fields", "fields": "fields", "transparent": "transparent"}  # by a stage's first word
 
 
 def record_path(stage: str) -> Path:
     """In a workspace. The main report depends on all of outputs/runs, so another pipeline keeps its records apart."""
-    own = stage.startswith("field_") or stage == "score_fields"
-    return Path("outputs/fields/runs" if own else "outputs/runs", f"{stage}.json")
+    word = stage.removeprefix("score_").partition("_")[0]
+    return Path("outputs", OWN_RECORDS.get(word, ""), "runs", f"{stage}.json")
 
 
 def set_size(item: str) -> int:
@@ -104,6 +107,15 @@ class StageRun:
 
 def write_results(path: Path, results: list[Result]) -> None:
     write_record(path, "results", {"results": [asdict(result) for result in results]})
+
+
+def write_means(path: Path, results: Iterable[Result], name: Callable[[Result], str]) -> None:
+    """For `dvc metrics`: each metric's mean over the results that have one name."""
+    values: dict[str, list[float]] = defaultdict(list)
+    for result in results:
+        for metric, mean in result.means.items():
+            values[f"{name(result)}.{metric}"].append(mean)
+    write_json(path, {key: round(fmean(seeds), 6) for key, seeds in values.items()})
 
 
 def read_results(path: Path) -> list[Result]:

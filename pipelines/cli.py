@@ -302,6 +302,34 @@ def splat(
 
 
 @app.command()
+def transparent(
+    scene: Annotated[Path, Argument(help="A COLMAP or transforms.json capture, from all round the object.")],
+    out: Annotated[Path, Option(help="Gets scene.glb, each mesh, the glass, test views and new pictures.")],
+    interface: Annotated[
+        Literal["solid", "thin", "thick"], Option(help="A solid body, or a container with a thin or a thick wall.")
+    ] = "solid",
+    steps: Annotated[int | None, Option(min=1, help="Of stage 1; stage 2 is scaled with it.")] = None,
+    width: Annotated[int, Option(min=16, max=1600, help="Wider photos are shrunk to this.")] = 256,
+    centre: Annotated[tuple[float, float, float] | None, Option(help="Of a sphere that holds the object.")] = None,
+    radius: Annotated[float | None, Option(help="Of that sphere. By default both come from the cameras.")] = None,
+    holdout: Annotated[int, Option(min=0, help="Test on every Nth photo. With 0, train on all and score none.")] = 8,
+    relight: Annotated[bool, Option(help="Render the result in new surroundings, with Blender.")] = True,
+    seed: Seed = 0,
+    threads: Threads = 2,
+    accelerator: Accelerator = "cpu",
+    overwrite: Overwrite = False,
+) -> None:
+    """Reconstruct a transparent object, and what lies inside it, with NU-NeRF."""
+    from viewbench.pipelines.commands.transparent import reconstruct
+    from viewbench.pipelines.transparent.settings import Source
+    from viewbench.trainers.harness import Run
+
+    options = {"folder": str(scene), "interface": interface, "width": width, "centre": centre, "radius": radius}
+    run = Run("nu-nerf", seed, threads, accelerator)
+    reconstruct(Source.parse(options, ""), out, steps, holdout, relight, run, overwrite)
+
+
+@app.command()
 def fly(
     source: Annotated[Path, Argument(help="A folder that `splat` or the pipeline wrote, or a PLY from any tool.")],
     out: Annotated[Path, Option(help="The .mp4 file to write.")],

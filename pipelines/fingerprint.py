@@ -20,6 +20,7 @@ from viewbench.pipelines.params import Params, read_params
 from viewbench.pipelines.plugins import find_plugin
 from viewbench.pipelines.sections import Outside
 from viewbench.pipelines.stages.registry import MODULES
+from viewbench.trainers.transparent.bounds import CLOUD
 
 
 def code_of(module: str) -> dict[str, str]:
@@ -57,7 +58,9 @@ def _objects(params: Params) -> list[object]:
 def _inputs(params: Params) -> dict[str, object]:
     """By stage: what it reads outside outputs/."""
     protocols = [find(name)[0] for name in (params.scoring.image_protocol, params.scoring.mesh_protocol)]
-    found: dict[str, object] = dict.fromkeys(("score_image_to_3d", "score_meshers", "score_splatting"), protocols)
+    found: dict[str, object] = dict.fromkeys(
+        ("score_image_to_3d", "score_meshers", "score_splatting", "score_transparent"), protocols
+    )
     found["objects"] = _objects(params)
     found["render"] = digest(code_of("viewbench.datasets.blender.objects"))  # all that can change a picture
     weights = {part: file_digest(weight_file(folder)) for part, folder in fetch_weights(params).items()}
@@ -78,6 +81,10 @@ def _inputs(params: Params) -> dict[str, object]:
         )
         stamps = {item: files[item][1] if files else file_stamp(file) for item, file in files_of(signals).items()}
         found[f"field_data@{name}"] = digest(stamps)
+    for name, source in params.transparent.scenes.items():
+        capture = Path(source.folder or "").expanduser()
+        cloud = (capture / CLOUD).is_file() and file_digest(capture / CLOUD)
+        found[f"transparent_scene@{name}"] = source.folder and (capture_digest(capture), cloud)
     for benchmark, methods in params.outside:
         for name, method in methods.items():
             for seed in params.seeds:

@@ -19,6 +19,7 @@ STARTS = OUTPUTS / "splatting/starts"
 FIELD_DATA = OUTPUTS / "fields/data"
 FIELD_SIGNALS = OUTPUTS / "fields/signals"
 FIELD_TIMES = OUTPUTS / "fields/times"
+TRANSPARENT_SCENES = OUTPUTS / "transparent/scenes"
 REPORTS = Path("reports")
 
 

@@ -18,6 +18,7 @@ from viewbench.models.settings import MultiViewSettings, Pretrained, SamplingSet
 from viewbench.pipelines.field_study.settings import Fields
 from viewbench.pipelines.meshers.settings import Study
 from viewbench.pipelines.sections import Compute, Label, Machine, Name, Outside, Photos, Report, Tracking
+from viewbench.pipelines.transparent.settings import Transparent
 from viewbench.trainers.enhancer.settings import Degradation, EnhancerTraining
 from viewbench.trainers.fit_settings import (
     FitSettings,
@@ -134,6 +135,7 @@ class Params(Settings):
     meshers: Study
     splatting: Splatting
     fields: Fields
+    transparent: Transparent
     outside: OutsideMethods
     scoring: ScoringSettings
     report: Report

@@ -74,6 +74,10 @@ def _call(name: str, *arguments: object) -> Any:
     return reply
 
 
+def start_blender() -> None:
+    _call("start")
+
+
 def shoot(
     path: Path,
     cameras: list[Camera],
@@ -91,6 +95,6 @@ def shoot(
 
 if __name__ == "__main__":  # the Makefile's installation, and its check of the system libraries
     try:
-        _call("start")
+        start_blender()
     except MachineError as error:
         sys.exit(f"error: {error}")

@@ -24,6 +24,7 @@ DEFAULT_BASELINES = (
     "bicubic",
     "training mean",
     "plain grid",
+    "start",
 )
 CURVES = ("rmse", "oracle_rmse", "mae", "oracle_mae", "coverage")
 SUMMARY = (

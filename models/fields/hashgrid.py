@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from viewbench.core.images import Array
 from viewbench.core.jit import kernel
-from viewbench.rendering.tensors import arrays, share_threads
+from viewbench.rendering.tensors import arrays, share_threads, zeros
 
 FEATURES = 2
 PRIMES = (1, 2654435761, 805459861)
@@ -67,20 +67,39 @@ def _accumulate(points: Array, d_out: Array, sizes: Array, d_table: Array) -> No
                 d_table[level, row, 1] += weights[corner] * d_out[index, level, 1]
 
 
+@kernel(parallel=True)
+def _slopes(points: Array, d_out: Array, sizes: Array, table: Array, d_points: Array) -> None:
+    for index in prange(len(points)):
+        for level in range(len(sizes)):
+            rows, w = _corners(points, index, sizes[level], table.shape[1])
+            for corner in range(2 ** points.shape[1]):
+                row = np.uint64(rows[corner])
+                value = d_out[index, level, 0] * table[level, row, 0] + d_out[index, level, 1] * table[level, row, 1]
+                for axis in range(points.shape[1]):
+                    # The weights of an edge's two ends add up to the product of the other axes' factors.
+                    slope = (w[corner] + w[corner ^ (1 << axis)]) * f32(sizes[level] - 1)
+                    d_points[index, axis] += value * (slope if corner >> axis & 1 else -slope)
+
+
 class _LookUp(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, points: Tensor, table: Tensor, sizes: list[int]) -> Tensor:
         share_threads()
-        ctx.points, ctx.sizes, ctx.shape = *arrays(points), np.array(sizes), table.shape
+        ctx.points, ctx.table, ctx.sizes = *arrays(points, table), np.array(sizes)
         out = table.new_zeros(len(points), len(table), FEATURES)
-        _look_up(ctx.points, *arrays(table), ctx.sizes, out.numpy())
+        _look_up(ctx.points, ctx.table, ctx.sizes, out.numpy())
         return out
 
     @staticmethod
-    def backward(ctx: Any, d_out: Tensor) -> tuple[None, Tensor, None]:
-        d_table = d_out.new_zeros(ctx.shape)
-        _accumulate(ctx.points, *arrays(d_out), ctx.sizes, d_table.numpy())
-        return None, d_table, None
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        d_points = d_table = None
+        if ctx.needs_input_grad[0]:
+            d_points = d_out.new_zeros(ctx.points.shape)
+            _slopes(ctx.points, *arrays(d_out), ctx.sizes, ctx.table, d_points.numpy())
+        if ctx.needs_input_grad[1]:
+            d_table = zeros(*ctx.table.shape, dtype=ctx.table.dtype.type)
+            _accumulate(ctx.points, *arrays(d_out), ctx.sizes, d_table.numpy())
+        return d_points, d_table, None
 
 
 def look_up_with_torch(points: Tensor, table: Tensor, sizes: list[int]) -> Tensor:
@@ -99,7 +118,7 @@ def look_up_with_torch(points: Tensor, table: Tensor, sizes: list[int]) -> Tenso
 
 
 class HashGrid(nn.Module):
-    """Encodes points of the unit square or cube. Gradients reach the table, not the points."""
+    """Encodes points of the unit square or cube. The kernels have first derivatives alone."""
 
     def __init__(self, levels: int, coarsest: int, finest: int, table_bits: int) -> None:
         super().__init__()
@@ -118,5 +137,5 @@ class HashGrid(nn.Module):
 
     def forward(self, points: Tensor) -> Tensor:
         look_up = _LookUp.apply if self.compiled and points.is_cpu else look_up_with_torch
-        features: Tensor = look_up(points.detach().clamp(0, 1), self.table, self.sizes[: self.active])
+        features: Tensor = look_up(points.clamp(0, 1), self.table, self.sizes[: self.active])
         return features.flatten(1)

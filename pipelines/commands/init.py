@@ -142,8 +142,9 @@ def _set_up(folder: Path, yaml: YAML, params: Any) -> None:
     yaml.dump(params, folder / "params.yaml")
     read_params(folder / "params.yaml")
     shutil.copyfile(PACKAGE / "templates/dvc.yaml.in", folder / "dvc.yaml")
-    (folder / "pipelines/fields").mkdir(parents=True)
-    shutil.copyfile(PACKAGE / "templates/fields.yaml.in", folder / "pipelines/fields/dvc.yaml")
+    for name in ("fields", "transparent"):
+        (folder / "pipelines" / name).mkdir(parents=True)
+        shutil.copyfile(PACKAGE / f"templates/{name}.yaml.in", folder / "pipelines" / name / "dvc.yaml")
     (folder / ".gitignore").write_text(IGNORED)
     _run(folder, "git", "init", "--quiet")
     _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")

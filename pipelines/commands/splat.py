@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from viewbench.core.errors import ViewbenchError
-from viewbench.core.files import atomic_folder, refuse_to_overwrite, remove, write_json
+from viewbench.core.files import atomic_folder, remove, write_json
 from viewbench.core.progress import say
 from viewbench.datasets.scenes.formats import has_poses, unposed_photos
 from viewbench.datasets.scenes.posing import pose_photos
@@ -15,6 +15,7 @@ from viewbench.datasets.scenes.reading import read_scene
 from viewbench.datasets.scenes.scene import Scene, write_pictures
 from viewbench.datasets.scenes.transforms import write_transforms
 from viewbench.geometry.flights import among
+from viewbench.pipelines.commands.outputs import check_outputs
 from viewbench.pipelines.commands.printing import print_table
 from viewbench.trainers.splats.settings import METHODS, STARTS, SplatSettings
 
@@ -63,17 +64,6 @@ def _write(model: SplatModel, scene: Scene, run: Run, out: Path) -> None:
         write_flythrough(model, path, out / "flythrough.mp4")
 
 
-def _check_outputs(outputs: list[Path], capture: Path, given: Path | None, overwrite: bool) -> None:
-    for output in outputs:
-        for source in filter(None, (capture, given)):
-            if source.resolve().is_relative_to(output.resolve()):
-                raise ViewbenchError(
-                    f"{source}: is an input, and the output {output} would replace it; choose another --out"
-                )
-    for output in outputs:
-        refuse_to_overwrite(output, overwrite)
-
-
 def _check_fit(splats: Gaussians, scene: Scene, name: str) -> None:
     """Another tool may have moved or scaled the cameras before training."""
     views = scene.train[:: len(scene.train) // 4 + 1]
@@ -95,7 +85,7 @@ def train_and_score(
         raise ViewbenchError("--holdout 1 would leave no photo to train on")
     if given is not None and (method == "ensemble" or posing):
         raise ViewbenchError("--splats takes a capture with the poses that they were trained on, and no ensemble")
-    _check_outputs([out / name for name in (*OUTPUTS, *[POSES] * posing)], path, given, overwrite)
+    check_outputs([out / name for name in (*OUTPUTS, *[POSES] * posing)], (path, given), overwrite)
     from viewbench.models.splat_files import read_ply
     from viewbench.trainers.harness import Run
     from viewbench.trainers.splats.methods import finish

@@ -34,11 +34,11 @@ def _resources(kind: str, params: Params) -> Resources:
         return Resources(training.devices * cuda, training.devices, training.nodes, cpus)
     if kind.startswith("splat"):
         return Resources(int(cuda), cpus=params.compute.threads)
-    if kind == "field_signals":
+    if kind in ("field_signals", "transparent_scene"):
         return Resources(0)
     cuda = cuda and kind != "field_data"
     gpu = (
-        dict.fromkeys(("encode", "sample", "mesh", "compare", "field"), cuda)
+        dict.fromkeys(("encode", "sample", "mesh", "compare", "field", "transparent"), cuda)
         | {"render": params.render.device == "gpu"}
     ).get(kind.split("_")[0])
     if gpu is not None and params.machine.slurm.jobs:  # it only waits for its array

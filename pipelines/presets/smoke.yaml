@@ -45,3 +45,13 @@ fields:
       backbones: {relu: drop, positional: drop, fourier: drop, dense: drop}
       steps_at_equal_cost: {relu: drop, positional: drop, fourier: drop, dense: drop, siren: 10, hash: 12}
     mesh: drop
+transparent:
+  scenes: {solid: drop, water: drop, nested: drop, empty: drop}
+  rendering: {views: 9, resolution: 24, samples: 4}
+  networks: {finest: 16, background_finest: 32}
+  outer:
+    defaults: {steps: 5, rays: 128, grid: 32}
+    methods: {no-refraction-mlp: drop, no-consistency: drop, neus: drop}
+  inner:
+    defaults: {steps: 3, rays: 128, grid: 32}
+    methods: {straight-rays: drop}

@@ -20,6 +20,9 @@ _KINDS = {
     "field_data": ("field_data", "field_signals"),
     "fields": ("field_completion", "field_fitting"),
     "score_fields": ("score_fields",),
+    "transparent_scene": ("transparent_scene",),
+    "transparent": ("transparent_outer", "transparent_inner"),
+    "score_transparent": ("score_transparent",),
     "report": ("report",),
 }
 MODULES = {kind: f"viewbench.pipelines.stages.{module}" for module, kinds in _KINDS.items() for kind in kinds}

@@ -3,11 +3,10 @@
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 
-from viewbench.core.files import atomic_folder, copy_into, digest, write_json
+from viewbench.core.files import atomic_folder, copy_into, digest
 from viewbench.eval.benchmarks import fields
-from viewbench.eval.results import read_results, write_results
+from viewbench.eval.results import read_results, write_means, write_results
 from viewbench.pipelines import layout
 from viewbench.pipelines.fanout import Task, Workers
 from viewbench.pipelines.stages.context import Stage
@@ -38,8 +37,4 @@ def score_fields(stage: Stage) -> None:
         for study in studies:
             copy_into(work / digest(study) / "pictures", out / "pictures")
         write_results(out / "results.json", results)
-    values: dict[str, list[float]] = defaultdict(list)
-    for result in results:
-        for metric, mean in result.means.items():
-            values[f"{result.study}.{result.method}.{metric}"].append(mean)
-    write_json(layout.REPORTS / "fields/metrics.json", {name: round(fmean(seeds), 6) for name, seeds in values.items()})
+    write_means(layout.REPORTS / "fields/metrics.json", results, lambda each: f"{each.study}.{each.method}")

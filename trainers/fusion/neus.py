@@ -13,7 +13,7 @@ from viewbench.geometry.cameras import ORTHO_WIDTH, Camera
 from viewbench.geometry.meshes import coloured, grid_points, grid_surface
 from viewbench.models.fields.hashgrid import HashGrid
 from viewbench.models.fields.surface import SurfaceField
-from viewbench.rendering.volume import interval_weights, resample, sphere_span
+from viewbench.rendering.volume import interval_weights, sample_shares, sphere_span, stratified, surface_depths
 from viewbench.trainers.fusion.settings import NeusSettings
 from viewbench.trainers.fusion.trust import drop_outliers, geometry_weights, usable_views
 from viewbench.trainers.harness import Run
@@ -59,21 +59,11 @@ class NeusFusion:
 
     @torch.no_grad()
     def _sample_points(self, origins: Tensor, directions: Tensor, generator: torch.Generator) -> Tensor:
-        """Points along each ray, dense where it meets the surface or passes nearest to it."""
-
-        def stratified(count: int) -> Tensor:
-            return ((torch.arange(count) + torch.rand((len(origins), 1), generator=generator)) / count).to(
-                origins.device
-            )
-
-        enter, leave = sphere_span(origins, directions)
-        coarse = torch.lerp(enter[:, None], leave[:, None], stratified(self.settings.coarse_samples))
+        (enter, leave), count = sphere_span(origins, directions), self.settings.coarse_samples
+        coarse = torch.lerp(enter[:, None], leave[:, None], stratified(origins, count, generator))
         distances = self.field(origins[:, None] + coarse[..., None] * directions[:, None])[0]
-        weights = interval_weights(distances, self.settings.coarse_samples) + 1e-4
-        depths = resample(coarse, weights, stratified(self.settings.samples - 2))
-        # The ray's start and its deepest point make the weights add up to its whole opacity.
-        deepest = coarse.gather(1, distances.argmin(1, keepdim=True))
-        depths = torch.cat([enter[:, None], depths, deepest], 1).sort(1).values
+        quantiles = stratified(origins, self.settings.samples - 2, generator)
+        depths = surface_depths(enter, coarse, distances, count, quantiles)
         return origins[:, None] + depths[..., None] * directions[:, None]
 
     def losses(self, generator: torch.Generator) -> dict[str, Tensor]:
@@ -86,7 +76,7 @@ class NeusFusion:
         distances, gradients, features = field.probe(self._sample_points(origins, directions, generator))
         weights = interval_weights(distances, field.log_sharpness.exp())
         opacity = weights.sum(1)
-        shares = (F.pad(weights, (0, 1)) + F.pad(weights, (1, 0)))[..., None] / (2 * opacity[:, None, None] + 1e-4)
+        shares = sample_shares(weights)
         rendered_normals = F.normalize((shares * gradients).sum(1), dim=-1, eps=1e-4)
         rendered_colours = field.colour((shares * features).sum(1), rendered_normals.detach())
 

@@ -1,0 +1,1 @@
+"""Nested transparent objects, with their true meshes."""

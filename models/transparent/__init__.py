@@ -1,0 +1,1 @@
+"""NU-NeRF's networks."""

@@ -1,0 +1,27 @@
+"""The sizes of NU-NeRF's networks, and how they are sampled. params.yaml says what each setting does."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from viewbench.core.settings import Settings
+
+Interface = Literal["solid", "thin", "thick", "straight"]
+Shading = Literal["glass", "opaque", "neus"]
+
+
+class Networks(Settings):
+    encoding: Literal["grid", "mlp"] = "grid"
+    width: PositiveInt = 64
+    depth: PositiveInt = 2
+    octaves: PositiveInt = 4
+    harmonics: int = Field(3, ge=1, le=5)
+    finest: int = Field(64, ge=16)
+    background_finest: int = Field(250, ge=16)
+    view_octaves: NonNegativeInt = 0
+    indirect: bool = False
+    skip: bool = True
+    shade_samples: bool = False
+    coarse_samples: int = Field(32, ge=4)
+    samples: int = Field(8, ge=4)
+    background_samples: int = Field(12, ge=2)
