@@ -418,10 +418,11 @@ transparent:  # NU-NeRF: `dvc repro pipelines/transparent/dvc.yaml`. Lengths are
   rendering: {views: 72, resolution: 96, samples: 64, seed: 0}  # every ninth view is for testing; tune on another seed
   networks:
     encoding: grid  # or mlp: the paper's eight layers, for the surfaces and the background
+    radius: 0.75  # of the sphere that stage 1 starts as
     width: 64
     depth: 2  # hidden layers of the shading networks
-    octaves: 4  # of their positional encodings
-    harmonics: 3  # degrees of the light's encoding: 1, 2, 4, ...
+    octaves: 3  # of their positional encodings
+    harmonics: 4  # degrees of the light's encoding: 1, 2, 4, ...
     finest: 64  # points a side of the surfaces' grids
     background_finest: 250
     view_octaves: 0  # with any, the background's colour depends on the direction
@@ -436,9 +437,10 @@ transparent:  # NU-NeRF: `dvc repro pipelines/transparent/dvc.yaml`. Lengths are
       steps: 1500
       rays: 1024
       learning_rate: 0.01
-      sharpness: [8, 150]  # at the start and the end; an end of null is learned
+      sharpness: [25, 200]  # at the start and the end; an end of null is learned
+      hold: 0.12  # of the steps, in which the shape waits for the background
       eikonal: 0.03
-      smoothness: 0.3  # of the normals
+      smoothness: 0.2  # of the normals
       consistency: 0.5  # of the incident light with the background
       shading: glass  # opaque has no refraction network, and neus no physics at all
       grid: 96  # of marching cubes

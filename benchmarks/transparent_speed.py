@@ -50,8 +50,9 @@ def main(folder, ratio):
         print(f"grids: {steps} steps, {seconds:.0f} s, Chamfer {chamfer:.4f}; the goal is {goal:.4f}", flush=True)
         if chamfer <= goal:
             break
-    slow = {"rays": 256, "learning_rate": 0.001}
-    steps = round(ratio * seconds / (trial(MLPS, steps=8, **slow)[0] / 8))
+    slow = {"rays": 256, "learning_rate": 0.001}  # and otherwise the grids' schedule
+    _, few, more = (trial(MLPS, steps=count, **slow)[0] for count in (1, 2, 22))
+    steps = round(ratio * seconds * 20 / (more - few))
     print("MLPs: {} steps, {:.0f} s, Chamfer {:.4f}".format(steps, *trial(MLPS, steps=steps, **slow)))
 
 

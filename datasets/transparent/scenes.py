@@ -21,6 +21,7 @@ from viewbench.geometry.meshes import write_mesh
 
 Kind = Literal["solid", "water", "container", "hollow", "nested", "empty"]
 WALL_INDEX, INNER_GLASS, DISTANCE, FOCAL = 1.52, 1.9, 2.8, 1.18
+OFF_CENTRE = 0.1  # so that no inner object lies on the sphere that its field starts as
 
 
 class Rendering(Settings):
@@ -64,10 +65,10 @@ def shell_of(recipe: Recipe, random: np.random.Generator) -> Trimesh:
 
 def _inner(recipe: Recipe, seed: int, number: int, random: np.random.Generator) -> Trimesh:
     if recipe.holds == "glass":
-        return shell_of(Recipe((0.3, 0.22, 0.18), (4, 4), INNER_GLASS, taper=0.2), random)
+        return shell_of(Recipe((0.34, 0.2, 0.14), (4, 4), INNER_GLASS, taper=0.2), random)
     mesh = generate_object(seed, number)
     mesh.apply_translation(-mesh.bounds.mean(0))
-    mesh.apply_scale(0.42 / np.linalg.norm(mesh.vertices, axis=1).max())
+    mesh.apply_scale(0.38 / np.linalg.norm(mesh.vertices, axis=1).max())
     return mesh
 
 
@@ -88,7 +89,9 @@ def render_scene(kind: Kind, settings: Rendering, threads: int, capture: Path, t
     layers |= {"filling": (inner_face(shell, recipe.wall), recipe.index)} if recipe.wall else {}
     parts = glass(layers)
     if recipe.holds != "nothing":
-        write_mesh(truth / "inner.glb", inner := _inner(recipe, settings.seed, number, random))
+        inner = _inner(recipe, settings.seed, number, random)
+        inner.apply_translation(OFF_CENTRE * trimesh.unitize(random.normal(size=3)))
+        write_mesh(truth / "inner.glb", inner)
         parts = (
             parts | {"inner": Part(inner)}
             if recipe.holds == "opaque"

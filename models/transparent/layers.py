@@ -64,7 +64,8 @@ class DeepDistanceField(nn.Module):
                     layer.weight[:, -waves:] = 0
                 weight_norm(layer)
             network.last.weight.normal_((torch.pi / width) ** 0.5, 1e-4)
-            network.last.bias.fill_(-radius)
+            sphere = radius * nn.functional.normalize(torch.randn(256, 3))
+            network.last.bias.sub_(network(sphere).mean(0))  # a bias of -radius would leave a small sphere empty
 
     def forward(self, points: Tensor) -> tuple[Tensor, Tensor]:
         output = self.network(points)

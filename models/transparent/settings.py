@@ -6,16 +6,17 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from viewbench.core.settings import Settings
 
-Interface = Literal["solid", "thin", "thick", "straight"]
+Interface = Literal["solid", "thin", "thick"]
 Shading = Literal["glass", "opaque", "neus"]
 
 
 class Networks(Settings):
     encoding: Literal["grid", "mlp"] = "grid"
+    radius: float = Field(0.75, gt=0.2, lt=1)
     width: PositiveInt = 64
     depth: PositiveInt = 2
-    octaves: PositiveInt = 4
-    harmonics: int = Field(3, ge=1, le=5)
+    octaves: PositiveInt = 3
+    harmonics: int = Field(4, ge=1, le=5)
     finest: int = Field(64, ge=16)
     background_finest: int = Field(250, ge=16)
     view_octaves: NonNegativeInt = 0

@@ -16,7 +16,7 @@ from viewbench.rendering.refraction import Glass
 from viewbench.rendering.shell import Crossing, Shell
 from viewbench.rendering.volume import sphere_span
 
-OUTER_RADIUS, INNER_RADIUS = 0.5, 0.25
+INNER_RADIUS = 0.25
 TILT_SCALE = 0.2  # slows its learning
 RANGES = (0.9, 2.1), (1.0, 2.0), (0.0, 0.4)  # of the index, the wall's index, and its thickness
 
@@ -24,7 +24,7 @@ RANGES = (0.9, 2.1), (1.0, 2.0), (0.0, 0.4)  # of the index, the wall's index, a
 class Outer(nn.Module):
     def __init__(self, networks: Networks, shading: Shading) -> None:
         super().__init__()
-        self.solid, self.background = Solid(networks, shading, OUTER_RADIUS), Background(networks)
+        self.solid, self.background = Solid(networks, shading, networks.radius), Background(networks)
 
     def look(self, origins: Tensor, directions: Tensor, generator: torch.Generator | None = None) -> Seen:
         enter, leave = (each.clamp(min=0)[:, None] for each in sphere_span(origins, directions))
@@ -43,11 +43,12 @@ class GlassField(nn.Module):
     def __init__(self, interface: Interface, networks: Networks) -> None:
         super().__init__()
         self.interface, self.waves = interface, Waves.positional(3, 2)
+        self.straight = False  # the control that bends no ray
         self.logits, self.departure = nn.Parameter(torch.tensor([0.0, 0, -2])), head(self.waves.width, 3, networks)
         nn.init.zeros_(self.departure[-1].weight)  # type: ignore[arg-type]
 
     def of_logits(self, logits: Tensor) -> Glass:
-        if self.interface == "straight":
+        if self.straight:
             return Glass(torch.ones_like(logits[..., :1]))
         low, high = logits.new_tensor(RANGES).T
         values = torch.lerp(low, high, logits.sigmoid()).split(1, -1)

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import remove, write_json
 from viewbench.core.progress import say
@@ -21,6 +23,7 @@ from viewbench.trainers.transparent.settings import InnerSchedule, OuterSchedule
 if TYPE_CHECKING:
     from viewbench.trainers.harness import Run
 
+ONE_SIDED = 0.75  # the length of the mean direction of view
 OUTPUTS = (
     "stage1", "scene.glb", "outer.glb", "inner.glb", "material.json", "relit.png", "metrics.json",
     "test/pred", "test/truth",
@@ -60,12 +63,16 @@ def reconstruct(
         start_blender()
     centre = " ".join(f"{value:z.3g}" for value in bounds.centre)
     say(f"{path}: {len(scene.train)} training views; --centre {centre} --radius {bounds.radius:.3g}")
+    if scene.background:
+        say(f"{path}: its photos are cut out, and are laid over white; without surroundings, expect a poor result")
+    if np.linalg.norm(np.mean([view.camera.camera_to_world[:3, 2] for view in scene.train], 0)) > ONE_SIDED:
+        say(f"{path}: is photographed from one side, so the far side of the shell will be a guess")
     for name in OUTPUTS:
         remove(out / name)
     run_outer(scene, bounds, Networks(), outer, replace(run, label="stage 1"), out / "stage1")
     parts = run_inner(scene, out / "stage1", source.interface, inner, replace(run, label="stage 2"), out)
     if relit:
-        relight(parts, run.threads, out)
+        relight(parts, scene, run.threads, out)
     if scene.test:
         _score(scene, out)
     print(f"Wrote {out / 'scene.glb'}" + ("" if "inner" in parts else "; nothing was found inside the glass"))

@@ -108,12 +108,12 @@ fields:  # the survey gives no sizes; these are near DeepSDF's and Functa's. Sin
     scenes: {resolution: 64, train: 4000, test: 128, sparse: 500}
   defaults: {width: 256, depth: 6, octaves: 5, code_size: 512, steps: 50000, batch: 32, points: 2048, learning_rate: 0.0005, test_steps: 400}
   methods: {maml: {steps: 50000}, reptile: {steps: 50000}, scratch: {test_steps: 1000, in: drop}}
-transparent:  # the released code's sizes and schedules
+transparent:  # the released code's sizes, steps and learning rate
   rendering: {views: 216, resolution: 800, samples: 256}
   networks:
-    {encoding: mlp, width: 256, depth: 3, octaves: 6, harmonics: 5, view_octaves: 4, indirect: true, skip: false, shade_samples: true, coarse_samples: 64, samples: 128, background_samples: 32}
+    {encoding: mlp, radius: 0.5, width: 256, depth: 3, octaves: 6, harmonics: 5, view_octaves: 4, indirect: true, skip: false, shade_samples: true, coarse_samples: 64, samples: 128, background_samples: 32}
   outer:
-    defaults: {steps: 200000, rays: 512, learning_rate: 0.0005, sharpness: [20, null], smoothness: 0, grid: 512}
+    defaults: {steps: 200000, rays: 512, learning_rate: 0.0005, sharpness: [20, null], hold: 0, smoothness: 0, grid: 512}
   inner:
     defaults: {steps: 150000, rays: 1024, learning_rate: 0.0005, sharpness: [20, null], smoothness: 0, emptiness: 0, tilt: null, grid: 512}
 scoring:

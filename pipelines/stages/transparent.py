@@ -24,7 +24,8 @@ from viewbench.trainers.transparent.settings import OuterSchedule
 if TYPE_CHECKING:
     from viewbench.trainers.harness import Run
 
-type Job = Callable[[Run, Path], None]
+type Rest = Callable[[], None] | None  # of a job: what is not timed
+type Job = Callable[[Run, Path], Rest]
 
 
 def _outer(scene: Path, networks: Networks, schedule: OuterSchedule, run: Run, out: Path) -> None:
@@ -35,14 +36,13 @@ def _outer(scene: Path, networks: Networks, schedule: OuterSchedule, run: Run, o
     run_outer(read_scene(scene / "capture", max_width=None), bounds, networks, schedule, run, out)
 
 
-def _inner(scene: Path, outers: Path, interface: Interface, method: InnerMethod, run: Run, out: Path) -> None:
+def _inner(scene: Path, outers: Path, interface: Interface, method: InnerMethod, run: Run, out: Path) -> Rest:
     from viewbench.trainers.transparent.outputs import relight, run_inner
 
     shell = read_mesh(scene / "truth/outer.glb") if method.true_shell else None
     views, stage_1 = read_scene(scene / "capture", max_width=None), outers / method.outer / str(run.seed)
-    parts = run_inner(views, stage_1, "straight" if method.straight else interface, method, run, out, shell)
-    if method.relight:
-        relight(parts, run.threads, out)
+    parts = run_inner(views, stage_1, interface, method, run, out, shell)
+    return partial(relight, parts, views, run.threads, out) if method.relight else None
 
 
 def _run(job: Job, seed: int, accelerator: str, checkpoint_seconds: float, work: Path) -> None:
@@ -57,9 +57,11 @@ def _run(job: Job, seed: int, accelerator: str, checkpoint_seconds: float, work:
 
     run = Run(work.parent.name, seed, 1, accelerator, work / "checkpoint.pt", checkpoint_seconds, log, False)
     with atomic_folder(work / "out") as out:
-        job(run, out)
+        rest, seconds = job(run, out), time.perf_counter() - start
+        if rest is not None:
+            rest()
         write_json(out / "curve.json", [*curve.values()])
-    write_json(work / "seconds.json", time.perf_counter() - start)
+    write_json(work / "seconds.json", seconds)
 
 
 def _run_all(stage: Stage, jobs: Mapping[str, Job], out: Path, *inputs: Path) -> None:

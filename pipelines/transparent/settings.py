@@ -31,7 +31,6 @@ class Source(Settings):
 
 class InnerMethod(InnerSchedule):
     outer: Name
-    straight: bool = False
     true_shell: bool = False
     relight: bool = False
 

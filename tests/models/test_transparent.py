@@ -42,16 +42,17 @@ def test_the_hash_kernels_slopes_are_torchs(dimensions):
     torch.testing.assert_close(*slopes, atol=1e-2, rtol=1e-3)
 
 
-def test_the_papers_field_starts_as_a_rough_sphere():
+@pytest.mark.parametrize("radius", [0.25, 0.5])
+def test_the_papers_field_starts_as_a_rough_sphere(radius):
     torch.manual_seed(0)
-    field, ways = DeepDistanceField(256, 0.5), F.normalize(torch.randn(100, 3))
-    assert field(0.15 * ways)[0].max() < 0 < field(ways)[0].min()
+    field, ways = DeepDistanceField(256, radius), F.normalize(torch.randn(100, 3))
+    assert field(0.3 * radius * ways)[0].max() < 0 < field(2 * radius * ways)[0].min()
     assert (F.normalize(field.probe(0.5 * ways)[1]) * ways).sum(1).mean() > 0.9
 
 
 @pytest.mark.parametrize("options", [{}, {"skip": False}, {"shade_samples": True}])
 def test_the_untrained_field_is_drawn_as_its_sphere(options):
-    model = Outer(Networks(**options), "glass")
+    model = Outer(Networks(radius=0.5, **options), "glass")
     model.solid.field.log_sharpness.data.fill_(np.log(300))
     model.solid.refresh()
     origins = torch.tensor([[height, 0, 3.0] for height in (0, 0.3, 0.47, 0.53, 0.8, 1.5)])

@@ -38,6 +38,6 @@ def test_the_pipeline_runs_by_itself_and_the_command_takes_its_scene_in_another_
     scene = trimesh.load_scene(out / "scene.glb")
     assert scene.geometry.keys() == {"outer", "inner"}
     assert scene.bounds.mean(0) == pytest.approx((50, 0, -20), abs=1)
-    assert scene.extents == pytest.approx([10] * 3, rel=0.2)
+    assert scene.extents == pytest.approx([15] * 3, rel=0.1)
     assert b"KHR_materials_transmission" in (out / "scene.glb").read_bytes()
     assert "--overwrite" in run(*command, ok=False).stderr

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 import trimesh
 
 from viewbench.core.errors import ViewbenchError
@@ -59,13 +60,17 @@ def test_traced_rays_reach_what_blender_shows_through_the_glass_and_give_its_ind
     shell, background = Shell(mesh), TrueRoom()
     origins, directions, photo = (rows := rows[shell.faces_hit(rows[:, :3], rows[:, 3:6]) >= 0]).split(3, 1)
 
+    blur = torch.tensor(rng(1).normal(0, 0.22 / cameras[0].intrinsics[0, 0], (16, *directions.shape))).float()
+    origins, directions = origins.repeat(16, 1), F.normalize((directions + blur).flatten(0, 1))  # the pixel's filter
+
     def error(*values):
         way = shell.trace(origins, directions, lambda _: Glass(*torch.tensor([values]).split(1, 1)))
-        entering, sound = 1 - schlick(-dot(directions, way.entry.normal)), way.outside.sound
-        seen = entering * way.passing * background(way.outside.origin * sound, way.outside.direction)
-        return (to_srgb(seen + (1 - entering * way.passing) * 0.2) - photo).abs().mean(1)[sound[:, 0]].median()
+        passing, sound = way.passing * (1 - schlick(-dot(directions, way.entry.normal))), way.outside.sound
+        seen = passing * background(way.outside.origin * sound, way.outside.direction) + (1 - passing) * 0.2
+        errors = (to_srgb(seen.view(16, -1, 3).mean(0)) - photo).abs().mean(1)
+        return errors[sound.view(16, -1).all(0)].median()
 
-    assert error(*values) < 0.05  # a ray is one point of its pixel
+    assert error(*values) < 0.035
     assert error(*values) < 0.6 * min(error(values[0] + change, *values[1:]) for change in (-0.1, 0.1))
     model = Nested(Outer(Networks(**SMALL), "glass"), shell, "thick" if values[1:] else "solid", "glass")
     model.background = background
@@ -114,6 +119,9 @@ def test_the_bounds_follow_the_cameras_or_a_cloud_and_a_capture_from_one_side_is
     trimesh.PointCloud([(4, 6, 7), (8, 6, 7)]).export(tmp_path / "object_point_cloud.ply")
     bounds = Bounds.of(tmp_path, moved)
     assert (*bounds.centre, bounds.radius) == (6, 6, 7, 2)
+    trimesh.PointCloud([(4, 6, 7), (80, 6, 7)]).export(tmp_path / "object_point_cloud.ply")
+    with pytest.raises(ViewbenchError, match=r"cloud\.ply: gives a sphere"):
+        Bounds.of(tmp_path, moved)
 
 
 def noise_pixels(device="cpu"):
@@ -125,13 +133,13 @@ def noise_pixels(device="cpu"):
 def test_both_stages_move_their_weights_and_the_second_leaves_the_background(options, device):
     run, networks, short = replace(RUN, accelerator=device), Networks(**options), {"steps": 3, "rays": 64}
     start = train_outer(pixels := noise_pixels(device), networks, OuterSchedule(steps=0), run).state_dict()
-    outer = train_outer(pixels, networks, OuterSchedule(**short, sharpness=(20, None)), run)
+    outer = train_outer(pixels, networks, OuterSchedule(**short, sharpness=(20, None), hold=0), run)
     assert not [name for name, each in outer.named_parameters() if each.equal(start[name])]
-    model = Nested(outer, Shell(trimesh.creation.icosphere(2, 0.7), run.device), "thin", "glass").to(device)
+    model = Nested(outer, Shell(trimesh.creation.icosphere(2, 0.7), run.device), "thin", "glass", tilt=True).to(device)
     before = {name: each.clone() for name, each in model.named_parameters()}
     train_inner(model, pixels, InnerSchedule(**short), run)
     moved = {name.partition(".")[0] for name, each in model.named_parameters() if not each.equal(before[name])}
-    assert moved >= {"solid", "glass", "surface"}
+    assert moved >= {"solid", "glass", "surface", "tilt"}
     assert "background" not in moved
 
 

@@ -33,6 +33,8 @@ class Bounds:
                 cloud: Any = trimesh.load(capture / CLOUD, process=False)
                 centre = cloud.bounds.mean(0)
                 radius = radius or float(np.linalg.norm(cloud.vertices - centre, axis=1).max())
+            if not 0 < radius < np.linalg.norm(eyes - centre, axis=1).min():
+                raise ViewbenchError(f"{capture / CLOUD}: gives a sphere of radius {radius:.3g}; crop it to the object")
         if centre is None:
             across = np.eye(3) - axes[:, :, None] * axes[:, None]
             if np.linalg.eigvalsh(across.mean(0))[0] < LEAST_SPREAD:

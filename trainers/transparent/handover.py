@@ -45,7 +45,7 @@ def checked(mesh: Trimesh | None) -> Trimesh:
     if mesh is None or mesh.volume < LEAST_VOLUME:
         cause = "found no object, or a tiny one; check the centre and radius, and that the surroundings have texture"
     elif not mesh.is_volume:
-        cause = "gave a surface that is not watertight; try another seed or grid"
+        cause = "gave a surface that is not watertight; try another seed"
     elif (share := (np.linalg.norm(mesh.vertices, axis=1) > 0.97).mean()) > MOST_ON_BOUNDS:
         cause = f"filled its sphere ({share:.0%} of the surface lies on it); give a larger radius, or more steps"
     else:

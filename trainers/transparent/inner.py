@@ -70,7 +70,7 @@ def find_glass(model: Nested, rows: Tensor, run: Run, rounds: int = ROUNDS) -> N
 def train_inner(model: Nested, pixels: Pixels, schedule: InnerSchedule, run: Run) -> None:
     with run.reproducibly():
         rows = _rows_through(model.shell, pixels, schedule.rim * (model.glass.interface == "thick"))
-        if model.glass.interface != "straight" and schedule.steps:
+        if not model.glass.straight and schedule.steps:
             find_glass(model, rows, run, schedule.steps // 50)
 
         def losses_at(done: float, generator: torch.Generator) -> Losses:

@@ -46,17 +46,20 @@ def train(
 ) -> None:
     """`losses_at` is given the share of the steps that is done."""
     sharpness, (start, end) = model.solid.field.log_sharpness, schedule.sharpness
-    optimiser = torch.optim.Adam(
-        [p for p in model.parameters() if p.requires_grad], betas=(0.9, 0.99), eps=1e-12, fused=True
-    )
+    shape = [*model.solid.field.parameters()]
+    rest = [each for name, each in model.named_parameters() if each.requires_grad and ".field." not in name]
+    optimiser = torch.optim.Adam([{"params": shape}, {"params": rest}], betas=(0.9, 0.99), eps=1e-12, fused=True)
+    own = [*model.solid.field.modules()]
     grids = [each for each in model.modules() if isinstance(each, HashGrid) and each.table.requires_grad]
 
     def step(index: int) -> Losses:
         done = index / schedule.steps
-        rate = min(1, (index + 1) / (1 + WARM_UP * schedule.steps)) * (0.525 + 0.475 * math.cos(math.pi * done))
-        optimiser.param_groups[0]["lr"] = schedule.learning_rate * rate
-        for grid in grids:  # from coarse to fine, over the first half
-            grid.active = min(len(grid.sizes), 2 + int(2 * done * len(grid.sizes)))
+        rate = schedule.learning_rate * (0.525 + 0.475 * math.cos(math.pi * done))
+        # Until the background is sharp, it passes for what is seen through the glass, and the shape would shrink.
+        for group, first in zip(optimiser.param_groups, (schedule.hold, 0), strict=True):
+            group["lr"] = rate * min(1, max(0, (done - first + 1 / schedule.steps) / WARM_UP))
+        for grid in grids:  # from coarse to fine
+            grid.active = min(len(grid.sizes), 2 + int(done * len(grid.sizes) * (2 if grid in own else 6)))
         if end is not None or done < SETTLING:
             sharpness.data.fill_(math.log(start) + done * math.log((end or start) / start))
         if index % REFRESH == 0:

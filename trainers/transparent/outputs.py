@@ -1,6 +1,7 @@
 """Run a stage on a scene, and write what it found. Meshes are written in the frame of the capture's cameras."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import nn
 from trimesh import Trimesh
+from trimesh.geometry import align_vectors
 
 from viewbench.core.errors import reading
 from viewbench.core.files import atomic, check_record, make_record, write_record
@@ -33,7 +35,7 @@ from viewbench.trainers.transparent.pixels import AT_ONCE, Pixels, picture_of
 from viewbench.trainers.transparent.settings import InnerSchedule, OuterSchedule
 
 STAGE_1 = "stage1.safetensors"
-MARGIN = 0.04  # inside the filling, next to the glass: a surface there is taken for an error of the shell
+MARGIN = 0.04  # a surface so near the shell is taken for an error of the shell
 NEW_ROOM, RELIT_VIEWS, RELIT_SIZE, RELIT_SAMPLES = 2**31, 4, 128, 48
 Parts = dict[str, Part]
 
@@ -102,12 +104,13 @@ def run_inner(
             shell = Trimesh((given_shell.vertices - bounds.centre) / bounds.radius, given_shell.faces)
         tilt = schedule.tilt is not None and given_shell is None
         model = Nested(outer, Shell(shell, run.device), interface, schedule.shading, tilt).to(run.device)
+        model.glass.straight = schedule.straight
         train_inner(model, Pixels(scene.train, bounds, run.device), schedule, run)
         _write_pictures(model, scene, bounds, out)
         found = model.glass(model.shell.corners[:, 0, :3])
         material = {name: each.mean().item() for name, each in vars(found).items() if each is not None}
         distances = model.solid.distances(schedule.grid).cpu().numpy()
-        inner = inner_mesh(distances, shell, MARGIN + material.get("thickness", 0))
+        inner = inner_mesh(distances, shell, MARGIN)
         colours = None if inner is None else _colours(model, inner.vertices, run.device)
     scaled = {name: value * (bounds.radius if name == "thickness" else 1) for name, value in material.items()}
     write_record(out / "material.json", "glass", scaled)
@@ -119,7 +122,9 @@ def run_inner(
     return _parts(shell, material, inner, colours)
 
 
-def relight(parts: Parts, threads: int, out: Path) -> None:
-    """Blender's pictures of the result, in a room that it has never been in."""
+def relight(parts: Parts, scene: Scene, threads: int, out: Path) -> None:
+    """Blender's pictures of the result, upright as in its photos, in a room that it has never been in."""
+    turn = align_vectors(-np.mean([view.camera.camera_to_world[:3, 1] for view in scene.train], 0), (0, 1, 0))
     cameras = cameras_round(RELIT_VIEWS + 2, RELIT_SIZE, rng("relit"))[1:-1]
+    cameras = [replace(each, world_to_camera=each.world_to_camera @ turn) for each in cameras]
     write_image(out / "relit.png", tile([[*photograph(parts, NEW_ROOM, cameras, RELIT_SAMPLES, threads)[..., :3]]]))

@@ -31,7 +31,7 @@ class Pixels:
 
 
 def draw(rows: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, ...]:
-    return rows[torch.randint(len(rows), (count,), generator=generator).to(rows.device)].split(3, 1)
+    return tuple(rows[torch.randint(len(rows), (count,), generator=generator).to(rows.device)].split(3, 1))
 
 
 @torch.no_grad()

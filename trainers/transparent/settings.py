@@ -10,9 +10,10 @@ class Schedule(Settings):
     steps: NonNegativeInt = 1500
     rays: int = Field(1024, ge=16)
     learning_rate: PositiveFloat = 0.01
-    sharpness: tuple[PositiveFloat, PositiveFloat | None] = (8, 150)
+    sharpness: tuple[PositiveFloat, PositiveFloat | None] = (25, 200)
+    hold: Fraction = 0.12
     eikonal: NonNegativeFloat = 0.03
-    smoothness: NonNegativeFloat = 0.3
+    smoothness: NonNegativeFloat = 0.2
     shading: Shading = "glass"
     grid: int = Field(96, ge=16, le=1024)
 
@@ -26,6 +27,8 @@ class InnerSchedule(Schedule):
     rays: int = Field(512, ge=16)
     sharpness: tuple[PositiveFloat, PositiveFloat | None] = (30, 300)
     smoothness: NonNegativeFloat = 0.003
+    hold: Fraction = 0.0
     emptiness: NonNegativeFloat = 0.04
     tilt: PositiveFloat | None = 0.03
+    straight: bool = False
     rim: Fraction = 0.01
