@@ -408,13 +408,13 @@ fields:  # the neural fields benchmark: `dvc repro pipelines/fields/dvc.yaml`
 
 transparent:  # NU-NeRF: `dvc repro pipelines/transparent/dvc.yaml`. Lengths are in radii of the object's sphere
   seeds: [0]
-  scenes:  # interface is solid, or a container's wall: thin or thick
-    solid: {generate: solid, interface: solid}
-    water: {generate: water, interface: thin}
-    container: {generate: container, interface: thick}  # `generate: hollow` holds air
-    nested: {generate: nested, interface: solid}
-    empty: {generate: empty, interface: solid}
-    # mine: {folder: captures/jar, interface: thick, width: 256, centre: null, radius: null}
+  scenes:  # the interface is solid, thin or thick. Wider photos are shrunk; centre and radius are in the capture's units
+    solid: {generate: solid, interface: solid, folder: null, width: 256, centre: null, radius: null}
+    water: {generate: water, interface: thin, folder: null, width: 256, centre: null, radius: null}
+    container: {generate: container, interface: thick, folder: null, width: 256, centre: null, radius: null}
+    nested: {generate: nested, interface: solid, folder: null, width: 256, centre: null, radius: null}
+    empty: {generate: empty, interface: solid, folder: null, width: 256, centre: null, radius: null}
+    # mine: {folder: captures/jar, interface: thick}
   rendering: {views: 72, resolution: 96, samples: 64, seed: 0}  # every ninth view is for testing; tune on another seed
   networks:
     encoding: grid  # or mlp: the paper's eight layers, for the surfaces and the background

@@ -1,24 +1,25 @@
 """The jobs of the completion tasks: train a prior, or take a baseline, and complete the test items."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from viewbench.core.files import read_json, write_json
+from viewbench.core.files import read_json
 from viewbench.core.images import Array
 from viewbench.datasets.signals.samples import Samples, as_bytes, grid_of
 from viewbench.datasets.signals.sets import SignalSet, write_arrays
 from viewbench.eval.benchmarks.fields import Completion
+from viewbench.pipelines.curves import CURVE, Curve
 from viewbench.pipelines.field_study.units import Made
 from viewbench.trainers.fields.baselines import Examples, interpolate
 from viewbench.trainers.fields.settings import Method
 
 ITEMS_AT_ONCE = 64
-TRAINED, CURVE = "as trained.safetensors", "curve.json"
+TRAINED = "as trained.safetensors"
 
 
 def _complete(
@@ -65,16 +66,10 @@ def train(data: Path, name: str, method: Method, seed: int, accelerator: str, wo
     from viewbench.trainers.fields.training import train_prior
     from viewbench.trainers.harness import Run
 
-    curve: dict[str, float] = read_json(work / CURVE) if (work / CURVE).exists() else {}
-
-    def log(step: int, losses: Mapping[str, float]) -> None:
-        curve.setdefault(str(step), losses["loss"])
-        write_json(work / CURVE, curve)
-
-    run = Run(name, seed, 1, accelerator, work / "checkpoint.pt", log=log, show_progress=False)
+    run = Run(name, seed, 1, accelerator, work / "checkpoint.pt", log=(curve := Curve(work)), show_progress=False)
     signals, start = SignalSet.read(data / "train").for_training(), time.perf_counter()
     train_prior(method, signals, run).save(out / TRAINED)
-    write_json(out / CURVE, [*curve.values()])
+    curve.publish(out)
     return [], {"": time.perf_counter() - start}
 
 

@@ -5,6 +5,7 @@ from viewbench.eval.benchmarks.common import Entry, ScoringSettings
 from viewbench.eval.benchmarks.transparent import score_scene
 from viewbench.eval.results import Result, write_means, write_results
 from viewbench.pipelines import layout
+from viewbench.pipelines.curves import CURVE
 from viewbench.pipelines.stages.context import Stage
 from viewbench.pipelines.transparent.settings import InnerMethod, Transparent
 
@@ -24,7 +25,7 @@ def score_transparent(stage: Stage) -> None:
         result.stages.append(f"transparent_outer@{scene}#{own.outer if own else method}/{seed}")
         result.stages.extend([f"transparent_inner@{scene}#{method}/{seed}"] * bool(own))
         folder = layout.predictions("transparent", "inner" if own else "outer", scene, method, seed)
-        if curve := read_json(folder / "curve.json"):
+        if curve := read_json(folder / CURVE):
             result.curves[scene] = {"training_loss": curve}
         return Entry(result, folder)
 

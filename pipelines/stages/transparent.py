@@ -14,6 +14,7 @@ from viewbench.datasets.scenes.reading import read_scene
 from viewbench.geometry.mesh_files import read_mesh
 from viewbench.models.transparent.settings import Interface, Networks
 from viewbench.pipelines import layout
+from viewbench.pipelines.curves import Curve
 from viewbench.pipelines.fanout import Task
 from viewbench.pipelines.stages.context import Stage
 from viewbench.pipelines.stages.spreading import workers_for
@@ -48,19 +49,13 @@ def _inner(scene: Path, outers: Path, interface: Interface, method: InnerMethod,
 def _run(job: Job, seed: int, accelerator: str, checkpoint_seconds: float, work: Path) -> None:
     from viewbench.trainers.harness import Run
 
-    file, start = work / "curve.json", time.perf_counter()
-    curve: dict[str, float] = read_json(file) if file.exists() else {}
-
-    def log(step: int, losses: Mapping[str, float]) -> None:
-        curve.setdefault(str(step), losses["loss"])
-        write_json(file, curve)
-
-    run = Run(work.parent.name, seed, 1, accelerator, work / "checkpoint.pt", checkpoint_seconds, log, False)
+    curve, start = Curve(work), time.perf_counter()
+    run = Run(work.parent.name, seed, 1, accelerator, work / "checkpoint.pt", checkpoint_seconds, curve, False)
     with atomic_folder(work / "out") as out:
         rest, seconds = job(run, out), time.perf_counter() - start
         if rest is not None:
             rest()
-        write_json(out / "curve.json", [*curve.values()])
+        curve.publish(out)
     write_json(work / "seconds.json", seconds)
 
 

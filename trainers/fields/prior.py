@@ -1,21 +1,17 @@
 """A field with whatever finds its code or its weights, and its file."""
 
-import json
 import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from viewbench.core.errors import reading
-from viewbench.core.files import atomic, check_record, make_record
 from viewbench.models.fields.encoder import SetEncoder
 from viewbench.models.fields.field import Field
 from viewbench.models.fields.hashgrid import HashGrid
+from viewbench.models.weight_files import read_network, write_network
 from viewbench.trainers.fields import adapting
 from viewbench.trainers.fields.settings import Method
 
@@ -79,18 +75,14 @@ class Prior(nn.Module):
 
     def save(self, path: Path | str) -> None:
         sizes = {"dimensions": self.field.dimensions, "channels": self.field.channels}
-        record = make_record("field", {"method": self.method.model_dump(mode="json"), **sizes})
-        with atomic(Path(path)) as scratch:
-            tensors = {name: each.cpu().contiguous() for name, each in self.state_dict().items()}
-            save_file(tensors, scratch, {"viewbench": json.dumps(record)})
+        write_network(Path(path), self, "field", {"method": self.method.model_dump(mode="json"), **sizes})
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        with reading(path := Path(path), "a field"), safe_open(path, "pt") as file:
-            record = check_record(json.loads((file.metadata() or {})["viewbench"]), path, "field")
-            prior = cls(Method.parse(record["method"], str(path)), record["dimensions"], record["channels"])
-            prior.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-        return prior
+        def build(record: dict[str, Any]) -> Self:
+            return cls(Method.parse(record["method"], str(path)), record["dimensions"], record["channels"])
+
+        return read_network(Path(path), "field", build)[0]
 
 
 def in_parts(function: Callable[[Tensor], Tensor], queries: Tensor, size: int = POINTS_AT_ONCE) -> Tensor:

@@ -1,20 +1,16 @@
 """Run a stage on a scene, and write what it found. Meshes are written in the frame of the capture's cameras."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from safetensors import safe_open
-from safetensors.torch import save_file
 from torch import nn
 from trimesh import Trimesh
 from trimesh.geometry import align_vectors
 
-from viewbench.core.errors import reading
-from viewbench.core.files import atomic, check_record, make_record, write_record
+from viewbench.core.files import write_record
 from viewbench.core.images import Array, tile, write_image
 from viewbench.core.seeds import rng
 from viewbench.datasets.scenes.scene import Scene
@@ -25,6 +21,7 @@ from viewbench.geometry.meshes import coloured, write_mesh
 from viewbench.models.transparent.layers import to_srgb
 from viewbench.models.transparent.settings import Interface, Networks
 from viewbench.models.transparent.stages import Nested, Outer
+from viewbench.models.weight_files import read_network, write_network
 from viewbench.rendering.shell import Shell
 from viewbench.trainers.harness import Run
 from viewbench.trainers.transparent.bounds import Bounds
@@ -53,10 +50,7 @@ def run_outer(scene: Scene, bounds: Bounds, networks: Networks, schedule: OuterS
     """Writes outer.glb only if the field has an inside."""
     model = train_outer(Pixels(scene.train, bounds, run.device), networks, schedule, run)
     about = {"networks": networks.model_dump(), "shading": schedule.shading, "grid": schedule.grid}
-    record = make_record("nu-nerf", about | {"centre": bounds.centre.tolist(), "radius": bounds.radius})
-    with atomic(out / STAGE_1) as scratch:
-        tensors = {name: each.cpu().contiguous() for name, each in model.state_dict().items()}
-        save_file(tensors, scratch, {"viewbench": json.dumps(record)})
+    write_network(out / STAGE_1, model, "nu-nerf", about | {"centre": bounds.centre.tolist(), "radius": bounds.radius})
     with run.reproducibly():
         _write_pictures(model, scene, bounds, out)
         if (mesh := outer_mesh(model.solid.distances(schedule.grid).cpu().numpy())) is not None:
@@ -65,10 +59,9 @@ def run_outer(scene: Scene, bounds: Bounds, networks: Networks, schedule: OuterS
 
 def read_outer(folder: Path) -> tuple[Outer, Bounds, int]:
     """With the grid that it is meshed on."""
-    with reading(path := folder / STAGE_1, "NU-NeRF's first stage"), safe_open(path, "pt") as file:
-        record = check_record(json.loads((file.metadata() or {})["viewbench"]), path, "nu-nerf")
-        model = Outer(Networks.parse(record["networks"], str(path)), record["shading"])
-        model.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+    model, record = read_network(
+        path := folder / STAGE_1, "nu-nerf", lambda r: Outer(Networks.parse(r["networks"], str(path)), r["shading"])
+    )
     return model, Bounds(np.array(record["centre"]), record["radius"]), record["grid"]
 
 
