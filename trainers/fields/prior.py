@@ -79,10 +79,9 @@ class Prior(nn.Module):
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        def build(record: dict[str, Any]) -> Self:
-            return cls(Method.parse(record["method"], str(path)), record["dimensions"], record["channels"])
-
-        return read_network(Path(path), "field", build)[0]
+        return read_network(
+            Path(path), "field", lambda r: cls(Method.parse(r["method"], str(path)), r["dimensions"], r["channels"])
+        )[0]
 
 
 def in_parts(function: Callable[[Tensor], Tensor], queries: Tensor, size: int = POINTS_AT_ONCE) -> Tensor:
