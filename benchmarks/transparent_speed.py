@@ -3,7 +3,7 @@
 python benchmarks/transparent_speed.py outputs/transparent/scenes/solid [RATIO]
 
 The grids run ever longer schedules, until one ends at a quarter of the start's distance. The MLPs then get a whole
-schedule that takes RATIO (5) times as long. Meshing and scoring are not timed.
+schedule that takes RATIO (5) times as long. Times are of one thread, without meshing and scoring.
 """
 
 import sys
@@ -31,12 +31,12 @@ MLPS = Networks(encoding="mlp", width=256, skip=False, coarse_samples=16)
 def main(folder, ratio):
     scene, truth = read_scene(folder / "capture"), read_mesh(folder / "truth/outer.glb")
     bounds = Bounds.of(folder, [view.camera for view in scene.train])
-    pixels, run = Pixels(scene.train, bounds, torch.device("cpu")), Run(threads=2, show_progress=False)
+    pixels, run = Pixels(scene.train, bounds, torch.device("cpu")), Run(show_progress=False)
 
     def trial(networks, **schedule):
-        start = time.perf_counter()
+        start = time.process_time()
         model = train_outer(pixels, networks, OuterSchedule(**schedule), run)
-        seconds, mesh = time.perf_counter() - start, outer_mesh(model.solid.distances(64).numpy())
+        seconds, mesh = time.process_time() - start, outer_mesh(model.solid.distances(64).numpy())
         if mesh is None:
             return seconds, float("inf")
         mesh.apply_scale(bounds.radius).apply_translation(bounds.centre)

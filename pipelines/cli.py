@@ -308,6 +308,7 @@ def transparent(
     interface: Annotated[
         Literal["solid", "thin", "thick"], Option(help="A solid body, or a container with a thin or a thick wall.")
     ] = "solid",
+    inner_glass: Annotated[bool, Option("--inner-glass", help="What it holds is transparent too.")] = False,
     steps: Annotated[int | None, Option(min=1, help="Of stage 1; stage 2 is scaled with it.")] = None,
     width: Annotated[int, Option(min=16, max=1600, help="Wider photos are shrunk to this.")] = 256,
     centre: Annotated[tuple[float, float, float] | None, Option(help="Of a sphere that holds the object.")] = None,
@@ -326,7 +327,7 @@ def transparent(
 
     options = {"folder": str(scene), "interface": interface, "width": width, "centre": centre, "radius": radius}
     run = Run("nu-nerf", seed, threads, accelerator)
-    reconstruct(Source.parse(options, ""), out, steps, holdout, relight, run, overwrite)
+    reconstruct(Source.parse(options, ""), out, inner_glass, steps, holdout, relight, run, overwrite)
 
 
 @app.command()

@@ -23,6 +23,7 @@ from viewbench.trainers.transparent.settings import InnerSchedule, OuterSchedule
 if TYPE_CHECKING:
     from viewbench.trainers.harness import Run
 
+FOR_INNER_GLASS = InnerSchedule(hold=0.15, emptiness=0.01)
 ONE_SIDED = 0.75  # the length of the mean direction of view
 OUTPUTS = (
     "stage1", "scene.glb", "outer.glb", "inner.glb", "material.json", "relit.png", "metrics.json",
@@ -45,16 +46,23 @@ def _score(scene: Scene, out: Path) -> None:
 
 
 def reconstruct(
-    source: Source, out: Path, steps: int | None, holdout: int, relit: bool, run: Run, overwrite: bool
+    source: Source,
+    out: Path,
+    inner_glass: bool,
+    steps: int | None,
+    holdout: int,
+    relit: bool,
+    run: Run,
+    overwrite: bool,
 ) -> None:
     from viewbench.trainers.transparent.outputs import relight, run_inner, run_outer
 
     if holdout == 1:
         raise ViewbenchError("--holdout 1 would leave no photo to train on")
-    path, outer, inner = Path(source.folder or ""), OuterSchedule(), InnerSchedule()
+    path, outer, inner = Path(source.folder or ""), OuterSchedule(), FOR_INNER_GLASS if inner_glass else InnerSchedule()
     check_outputs([out / name for name in OUTPUTS], [path], overwrite)
     if steps is not None:
-        inner = InnerSchedule(steps=max(1, steps * inner.steps // outer.steps))
+        inner = inner.model_copy(update={"steps": max(1, steps * inner.steps // outer.steps)})
         outer = OuterSchedule(steps=steps)
     _ = run.device  # what the machine lacks is named before any work
     scene = read_scene(path, holdout=holdout, max_width=source.width)
