@@ -18,6 +18,7 @@ from helpers import repro, run, set_params
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import read_json
 from viewbench.datasets import objaverse
+from viewbench.datasets.blender.environment import blender_environment
 from viewbench.datasets.objaverse import Objaverse, ObjaverseSettings, read_uids
 from viewbench.datasets.objects import Manifest
 from viewbench.eval.protocols import image_rules
@@ -154,6 +155,8 @@ def test_a_killed_download_goes_on_and_its_cache_serves_a_workspace_offline(hub,
     assert "viewbench download" in run("viewbench", "stage", "fingerprint", cwd=workspace, ok=False).stderr
     set_params(workspace, {"scoring.image_protocol": "plain.yaml"})
 
+    (tmp_path / "cache").mkdir(exist_ok=True)
+    (tmp_path / "cache/blender").symlink_to(blender_environment()[1].parent)  # to install it again takes a minute
     hub.faults = {PATHS[UIDS[0]]: ["stall"]}
     command, environment = (
         ["viewbench", "download", "--cache", tmp_path / "cache"],
