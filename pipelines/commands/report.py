@@ -25,9 +25,10 @@ def _read_experiment(name: str, scratch: Path) -> list[Located]:
             "outputs/runs",
             *(f"outputs/{name}/{part}" for name in benchmarks for part in ("scores", "runs")),
         ):
-            if files.exists(f"/{folder}"):
-                (scratch / folder).parent.mkdir(parents=True, exist_ok=True)
-                files.get(f"/{folder}", str(scratch / folder), recursive=True)
+            for path, about in files.find(f"/{folder}", detail=True).items():
+                if about.get("md5"):  # DVC also lists the outputs of stages that have never run
+                    (target := scratch / path.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
+                    files.get_file(path, str(target))
     except (DvcException, SCMError, FileNotFoundError) as error:
         raise ViewbenchError(f"the results of the experiment '{name}' cannot be read here: {error}") from error
     return read_workspace(scratch, name)
