@@ -7,7 +7,7 @@ BLENDER := datasets/blender/requirements
 COMPILE := $(UV) pip compile --generate-hashes --no-header --no-annotate --quiet
 RUN := PATH="$(CURDIR)/.venv/bin:$$PATH" DVC_NO_ANALYTICS=1
 
-.PHONY: repro fields transparent test lint parity install libraries lock
+.PHONY: repro fields transparent tryon test lint parity install libraries lock
 
 repro: libraries
 	$(RUN) viewbench check
@@ -20,6 +20,10 @@ fields: install
 transparent: libraries
 	$(RUN) viewbench check
 	$(RUN) dvc repro pipelines/transparent/dvc.yaml
+
+tryon: install
+	$(RUN) viewbench check
+	$(RUN) dvc repro pipelines/tryon/dvc.yaml
 
 test: libraries
 	$(RUN) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder

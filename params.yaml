@@ -469,6 +469,89 @@ transparent:  # NU-NeRF: `dvc repro pipelines/transparent/dvc.yaml`. Lengths are
       true-shell: {outer: stage-1, true_shell: true}
       start: {outer: start, steps: 0}
 
+tryon:  # TryOnDiffusion: `dvc repro pipelines/tryon/dvc.yaml`
+  seeds: [0]
+  methods: [parallel-unet]  # add the ablations, at equal size: concatenation, two-networks
+  data:
+    folder: null  # VITON-HD or DressCode; null generates figures
+    garments: worn  # cut from another person's photo; or product, for flat shots
+    pairing: unpaired  # the test pairs: swapped outfits; or paired, each person's own garment
+    validation: 24  # pairs, at most
+    figures:
+      train: 1000  # outfits, each in two poses
+      validation: 12
+      test: 50
+      swaps: 2  # the garments that each of those people tries on
+      photos: null  # a folder of pictures to use as fabric, in place of patterns
+      seed: 0
+  sizes: {base: 32, super: 64, final: 128}  # pixels a side
+  training:  # as multiview.training
+    devices: 1
+    nodes: 1
+    strategy: auto
+    precision: 32-true
+    compile: false
+    optimiser: muon
+    warmup_steps: 30
+    betas: [0.9, 0.99]
+    weight_decay: 0.01
+    label_rate_factor: 1.0
+    clip_norm: 1.0
+    ema_decay: 0.98
+    condition_dropout: 0.05
+    mirror: true
+    swap_colours: true
+  base:
+    shape:
+      fold: 2  # so many pixels a side become one cell's channels
+      widths: [48, 64]  # by level
+      blocks: [1, 1]  # on the way down, and again on the way up
+      garment_blocks: null  # null is as many
+      attention_levels: 2  # the lowest so many have self- and cross-attention
+      head_width: 48
+      embedding: 32  # the width of the pose tokens and of the FiLM vector
+      pose_maps: true  # the poses are also drawn on the grid
+      shortcuts: true  # the output may pass on each pixel of the aligned inputs
+      augmentation: 0.1  # at level u, exp(-this x u^2) of a condition's variance is signal
+      diffusion: {schedule: cosine, snr_scale: 0.02, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
+    schedule: {steps: 1500, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
+  super:
+    shape:
+      fold: 4
+      widths: [64, 64]
+      blocks: [1, 1]
+      garment_blocks: null
+      attention_levels: 2
+      head_width: 64
+      embedding: 32
+      pose_maps: true
+      shortcuts: true
+      augmentation: 0.1
+      diffusion: {schedule: cosine, snr_scale: 0.02, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
+    schedule: {steps: 600, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
+  final:  # shared by all methods
+    crop: 32  # it trains on crops of this size
+    shape:
+      fold: 2
+      widths: [32, 48]
+      blocks: [1, 1]
+      garment_blocks: null
+      attention_levels: 0
+      head_width: 64
+      embedding: 32
+      pose_maps: false
+      shortcuts: true
+      augmentation: 0.1
+      diffusion: {schedule: cosine, snr_scale: 0.02, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
+    schedule: {steps: 500, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
+  sampling:
+    batch: 8
+    levels: [0.0, 0.25, 0.5]  # of noise augmentation; each stage takes the best on the validation pairs
+    base: {steps: 4, guidance: 1.0, eta: 0.0}
+    super: {steps: 4, guidance: 1.0, eta: 0.0}
+    final: {steps: 2, guidance: 1.0, eta: 0.0}
+  distribution: [fid_torchvision, kid_torchvision]  # as scoring.distribution
+
 outside:  # other code's methods; docs/outside-methods.md has the folder layouts
   # name: {folder: PATH} or {plugin: ENTRY_POINT, options: {...}}, and if need be label, axes and scale
   image_to_3d: {}

@@ -141,6 +141,11 @@ def tree_digest(path: Path) -> str:
     return digest([(file.relative_to(path).as_posix(), file_digest(file)) for file in visible_files(path)])
 
 
+def tree_stamp(folder: Path) -> str:
+    """The hash of the names and stamps of the files under a folder."""
+    return digest([(file.relative_to(folder).as_posix(), file_stamp(file)) for file in visible_files(folder)])
+
+
 def visible_files(folder: Path) -> list[Path]:
     """All files under a folder, sorted, without hidden ones and what archivers and file browsers leave behind."""
     if not folder.is_dir():

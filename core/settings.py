@@ -1,5 +1,7 @@
 """Typed, frozen settings, and messages for the mistakes that people make in them."""
 
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -45,10 +47,15 @@ class Settings(BaseModel):
             raise ViewbenchError(": ".join(filter(None, (source, where, cause)))) from None
 
 
+@lru_cache(8)
+def _parse_yaml(content: bytes) -> object:
+    return YAML(typ="safe", pure=True).load(content)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """Read YAML 1.2, as DVC does: `1e-3` is a number and `no` is a word."""
     with reading(path, "YAML"):
-        values = YAML(typ="safe", pure=True).load(path)
+        values = deepcopy(_parse_yaml(path.read_bytes()))
     if not isinstance(values, dict):
         raise ViewbenchError(f"{path}: should hold a mapping of settings")
     return values

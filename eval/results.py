@@ -18,13 +18,18 @@ SIZES = {
     "parameters": "Parameters",
     "code_size": "Code",
 }
-OWN_RECORDS = {"field": "fields", "fields": "fields", "transparent": "transparent"}  # by a stage's first word
+OWN_RECORDS = {
+    "field": "fields",
+    "fields": "fields",
+    "transparent": "transparent",
+    "tryon": "tryon",
+}  # by a word of a stage's name
 
 
 def record_path(stage: str) -> Path:
     """In a workspace. The main report depends on all of outputs/runs, so another pipeline keeps its records apart."""
-    word = stage.removeprefix("score_").partition("_")[0]
-    return Path("outputs", OWN_RECORDS.get(word, ""), "runs", f"{stage}.json")
+    own = [OWN_RECORDS[word] for word in stage.partition("@")[0].split("_") if word in OWN_RECORDS]
+    return Path("outputs", *own, "runs", f"{stage}.json")
 
 
 def set_size(item: str) -> int:
@@ -70,6 +75,7 @@ class Result:
     examples: list[Example] = field(default_factory=list)
     notes: dict[str, list[str]] = field(default_factory=dict)  # by table
     sizes: dict[str, dict[str, int]] = field(default_factory=dict)  # of the model: by item, then by a key of SIZES
+    figures: dict[str, str] = field(default_factory=dict)  # by title: pictures for the page, beside the examples'
 
     @property
     def sample_counts(self) -> dict[str, float]:

@@ -13,6 +13,8 @@ TIMESTEPS = 1000
 
 Denoiser = Callable[[Tensor, Tensor, bool], Tensor]
 """(noisy latents, timestep, whether to use the condition) -> the network's prediction"""
+PairedDenoiser = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+"""(noisy latents, timestep) -> the predictions without and with the condition, from one pass"""
 
 
 def _betas(schedule: Literal["cosine", "stable_diffusion"], snr_scale: float) -> list[float]:
@@ -97,13 +99,18 @@ class Diffusion:
         denoise: Denoiser,
         latents: Tensor,
         sampling: SamplingSettings,
-        generator: torch.Generator,
+        generator: torch.Generator | list[torch.Generator],
         share: float = 1.0,
+        paired: PairedDenoiser | None = None,
     ) -> Tensor:
         """DDIM with classifier-free guidance, from pure noise, or from latents with `share` of the steps to go."""
         for timestep in self.timesteps(sampling, share):
-            prediction = denoise(latents, timestep, True)
-            if sampling.guidance != 1:
+            if sampling.guidance == 1:
+                prediction = denoise(latents, timestep, True)
+            elif paired is not None:
+                prediction = torch.lerp(*paired(latents, timestep), sampling.guidance)
+            else:
+                prediction = denoise(latents, timestep, True)
                 prediction = torch.lerp(denoise(latents, timestep, False), prediction, sampling.guidance)
             step = self.scheduler.step(prediction, timestep, latents, eta=sampling.eta, generator=generator)
             latents = step.prev_sample

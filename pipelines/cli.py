@@ -61,6 +61,8 @@ def init(
     renders: Annotated[Path | None, Option(help="A render set, ours or Wonder3D's, to train on where it lies.")] = None,
     test_objects: Annotated[Path | None, Option(help="A folder of meshes, such as GSO, to be the test set.")] = None,
     images: Annotated[Path | None, Option(help="A folder of pictures, for the neural fields benchmark.")] = None,
+    tryon: Annotated[Path | None, Option(help="VITON-HD or DressCode, in place of generated figures.")] = None,
+    fabrics: Annotated[Path | None, Option(help="A folder of pictures, to dress the generated figures in.")] = None,
     scene: Annotated[
         list[Path] | None, Option(help="A capture, or a folder of captures, in place of the generated one. Repeatable.")
     ] = None,
@@ -68,7 +70,7 @@ def init(
     """Make a workspace, with git and DVC set up, in which `dvc repro` runs."""
     from viewbench.pipelines.commands.init import Sources, make_workspace
 
-    make_workspace(folder, preset, Sources(objects, uids, renders, test_objects, images), scene or [])
+    make_workspace(folder, preset, Sources(objects, uids, renders, test_objects, images, tryon, fabrics), scene or [])
     print(f"Made {folder}, with the {preset} preset. Its settings are in params.yaml; run `dvc repro` there.")
 
 
@@ -328,6 +330,30 @@ def transparent(
     options = {"folder": str(scene), "interface": interface, "width": width, "centre": centre, "radius": radius}
     run = Run("nu-nerf", seed, threads, accelerator)
     reconstruct(Source.parse(options, ""), out, inner_glass, steps, holdout, relight, run, overwrite)
+
+
+@app.command("try-on")
+def try_on(
+    person: Annotated[Path, Argument(help="A photo. In a VITON-HD or DressCode folder, its other files are found.")],
+    garment: Annotated[Path, Argument(help="A flat product shot, or a photo of somebody who wears it.")],
+    model: Annotated[Path, Option(help="A workspace's outputs/tryon/models/<method>/<seed>.")],
+    out: Annotated[Path, Option(help="The picture to write.")],
+    parse: Annotated[Path | None, Option(help="The person's parse map.")] = None,
+    pose: Annotated[Path | None, Option(help="The person's OpenPose JSON.")] = None,
+    garment_parse: Annotated[Path | None, Option(help="For a garment that is worn.")] = None,
+    garment_pose: Annotated[Path | None, Option(help="Likewise.")] = None,
+    garment_mask: Annotated[Path | None, Option(help="For a product shot whose background is not plain.")] = None,
+    labels: Annotated[Literal["viton-hd", "atr"], Option(help="Of the parse maps that are named.")] = "viton-hd",
+    seed: Seed = 0,
+    threads: Threads = 2,
+    accelerator: Accelerator = "cpu",
+    overwrite: Overwrite = False,
+) -> None:
+    """Dress a person in a garment, with TryOnDiffusion."""
+    from viewbench.pipelines.commands.try_on import Given, try_on
+
+    given = Given(person, parse, pose), Given(garment, garment_parse, garment_pose, garment_mask)
+    try_on(*given, labels, model, out, seed, threads, accelerator, overwrite)
 
 
 @app.command()

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from viewbench.core.errors import ViewbenchError
-from viewbench.core.files import atomic_folder, digest, file_digest, file_stamp, tree_digest, write_json
+from viewbench.core.files import atomic_folder, digest, file_digest, file_stamp, tree_digest, tree_stamp, write_json
 from viewbench.core.hub import weight_file
 from viewbench.datasets.objaverse import Objaverse, read_pins, read_uids
 from viewbench.datasets.objects import find_objects
@@ -59,7 +59,7 @@ def _inputs(params: Params) -> dict[str, object]:
     """By stage: what it reads outside outputs/."""
     protocols = [find(name)[0] for name in (params.scoring.image_protocol, params.scoring.mesh_protocol)]
     found: dict[str, object] = dict.fromkeys(
-        ("score_image_to_3d", "score_meshers", "score_splatting", "score_transparent"), protocols
+        ("score_image_to_3d", "score_meshers", "score_splatting", "score_transparent", "score_tryon"), protocols
     )
     found["objects"] = _objects(params)
     found["render"] = digest(code_of("viewbench.datasets.blender.objects"))  # all that can change a picture
@@ -85,6 +85,8 @@ def _inputs(params: Params) -> dict[str, object]:
         capture = Path(source.folder or "").expanduser()
         cloud = (capture / CLOUD).is_file() and file_digest(capture / CLOUD)
         found[f"transparent_scene@{name}"] = source.folder and (capture_digest(capture), cloud)
+    folders = filter(None, (params.tryon.data.folder, params.tryon.data.figures.photos))
+    found["tryon_data"] = [tree_stamp(Path(folder).expanduser()) for folder in folders]
     for benchmark, methods in params.outside:
         for name, method in methods.items():
             for seed in params.seeds:

@@ -1,5 +1,7 @@
 """The `viewbench` console script."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -21,7 +23,17 @@ def _use_the_workspaces_code() -> None:
             del sys.modules[name]
 
 
+def _leave(succeeded: list[bool]) -> None:
+    """The last exit handler. To take torch apart object by object would add seconds to every stage."""
+    if succeeded:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+
 def main() -> None:
+    atexit.register(_leave, succeeded := list[bool]())
+    gc.set_threshold(20_000)  # the imports make millions of objects, and no garbage
     os.environ.update(ENVIRONMENT)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if sys.argv[1:2] == ["stage"]:
@@ -31,6 +43,9 @@ def main() -> None:
 
     try:
         app()
+    except SystemExit as end:
+        succeeded += [True] * (not end.code)
+        raise
     except ViewbenchError as error:
         sys.exit(f"error: {error}")
     except OSError as error:  # a full disk, a missing permission, a file where a folder should be

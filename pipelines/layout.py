@@ -20,6 +20,8 @@ FIELD_DATA = OUTPUTS / "fields/data"
 FIELD_SIGNALS = OUTPUTS / "fields/signals"
 FIELD_TIMES = OUTPUTS / "fields/times"
 TRANSPARENT_SCENES = OUTPUTS / "transparent/scenes"
+TRYON_DATA = OUTPUTS / "tryon/data"
+TRYON_MODELS = OUTPUTS / "tryon/models"
 REPORTS = Path("reports")
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, model_validator
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.settings import Settings, read_yaml
@@ -17,11 +17,11 @@ from viewbench.models.enhancer.settings import EnhancerSampling, EnhancerSetting
 from viewbench.models.settings import MultiViewSettings, Pretrained, SamplingSettings
 from viewbench.pipelines.field_study.settings import Fields
 from viewbench.pipelines.meshers.settings import Study
-from viewbench.pipelines.sections import Compute, Label, Machine, Name, Outside, Photos, Report, Tracking
+from viewbench.pipelines.sections import Compute, Label, Machine, Name, Outside, Photos, Report, Seeds, Tracking
 from viewbench.pipelines.transparent.settings import Transparent
+from viewbench.pipelines.tryon.settings import TryOn
 from viewbench.trainers.enhancer.settings import Degradation, EnhancerTraining
 from viewbench.trainers.fit_settings import (
-    FitSettings,
     MultiViewTraining,
     StageSettings,
     TrainingPictures,
@@ -42,11 +42,6 @@ BUILT_IN_METHODS = (
     "true views",
     "nearest photo",
 )
-
-
-def _check_batch(name: str, stage: StageSettings, training: FitSettings) -> None:
-    if stage.batch % (parts := training.devices * training.nodes * stage.accumulate):
-        raise ValueError(f"{name}.batch must be a multiple of devices x nodes x accumulate, {parts}")
 
 
 class MultiView(Settings):
@@ -77,7 +72,7 @@ class MultiView(Settings):
     @model_validator(mode="after")
     def _batches_divide(self) -> Self:
         for name, stage in self.stages:
-            _check_batch(f"stages.{name}", stage, self.training)
+            self.training.check_batch(f"stages.{name}", stage)
         return self
 
 
@@ -91,7 +86,7 @@ class Enhancer(Settings):
 
     @model_validator(mode="after")
     def _batch_divides(self) -> Self:
-        _check_batch("schedule", self.schedule, self.training)
+        self.training.check_batch("schedule", self.schedule)
         return self
 
 
@@ -122,7 +117,7 @@ class OutsideMethods(Settings):
 
 class Params(Settings):
     preset: Label
-    seeds: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    seeds: Seeds
     compute: Compute
     machine: Machine
     objects: ObjectSettings
@@ -136,6 +131,7 @@ class Params(Settings):
     splatting: Splatting
     fields: Fields
     transparent: Transparent
+    tryon: TryOn
     outside: OutsideMethods
     scoring: ScoringSettings
     report: Report
@@ -143,8 +139,6 @@ class Params(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if len(set(self.seeds)) < len(self.seeds):
-            raise ValueError("seeds: one is listed twice")
         if self.render.resolution < self.multiview.model.resolution:
             raise ValueError("render.resolution is below multiview.model.resolution")
         cause = self.multiview.model.against_perspective(self.multiview.pretrained.vae is not None)

@@ -17,7 +17,7 @@ def _environment(tmp_path_factory):
             patch.setenv(name, value)
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc-site")))
-        for name in ("MLFLOW_TRACKING_URI", "DVC_ROOT"):
+        for name in ("MLFLOW_TRACKING_URI", "DVC_ROOT", "PYTHONDONTWRITEBYTECODE"):
             patch.delenv(name, raising=False)
         yield
 

@@ -37,6 +37,10 @@ class FitSettings(Settings):
             raise ValueError("fsdp needs the optimiser adamw, and a precision of 32-true or bf16-mixed")
         return self
 
+    def check_batch(self, name: str, stage: StageSettings) -> None:
+        if stage.batch % (parts := self.devices * self.nodes * stage.accumulate):
+            raise ValueError(f"{name}.batch must be a multiple of devices x nodes x accumulate, {parts}")
+
 
 class MultiViewTraining(FitSettings):
     gradient_checkpointing: bool = False

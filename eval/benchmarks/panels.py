@@ -16,13 +16,13 @@ MAX_HEIGHT = 192
 FULL_ERROR = 0.25
 
 
-def save(folder: Path, panels: dict[str, Array]) -> dict[str, str]:
+def save(folder: Path, panels: dict[str, Array], height: int = MAX_HEIGHT) -> dict[str, str]:
     """Write float pictures under the hashes of their pixels, and return the file names."""
     names = {}
     folder.mkdir(exist_ok=True)
     for caption, pixels in panels.items():
         image = Image.fromarray(to_bytes(pixels))
-        image.thumbnail((8 * MAX_HEIGHT, MAX_HEIGHT))
+        image.thumbnail((8 * height, height))
         names[caption] = f"{hashlib.sha256(image.tobytes()).hexdigest()[:16]}.jpg"
         image.save(folder / names[caption], quality=85)
     return names

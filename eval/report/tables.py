@@ -14,7 +14,7 @@ from viewbench.eval.results import SIZES
 
 KINDS = ("pictures", "agreement", "meshes", "uncertainty")
 FEW_ITEMS = 6
-ITEM_WORDS = {"image_to_3d": "object", "splatting": "scene", "transparent": "scene"}
+ITEM_WORDS = {"image_to_3d": "object", "splatting": "scene", "transparent": "scene", "tryon": "pair"}
 LLFF = ("fern", "flower", "fortress", "horns", "leaves", "orchids", "room", "trex")
 
 

@@ -25,6 +25,7 @@ DEFAULT_BASELINES = (
     "training mean",
     "plain grid",
     "start",
+    "thin-plate",
 )
 CURVES = ("rmse", "oracle_rmse", "mae", "oracle_mae", "coverage")
 SUMMARY = (
@@ -97,7 +98,13 @@ def _write_figures(comparison: Comparison, name: str, out: Path) -> dict[str, Pa
     for stage, points in losses.items():
         file = plots / f"training/{file_name(stage.replace('@', '-'))}.csv"
         write_csv(file, ("step", "loss"), [(point["step"], point["loss"]) for point in points])
-    return {title: Path(f"{stem}.svg") for title, stem in stems.items()}
+    shown = {title: Path(f"{stem}.svg") for title, stem in stems.items()}
+    for each in comparison.members:
+        for title, picture in each.result.figures.items():
+            if (title := f"{title}: {each.result.method}") not in shown:  # the first seed's
+                shown[title] = out / f"figures/{name}_{file_name(title.lower())}.jpg"
+                shutil.copyfile(each.pictures / picture, shown[title])
+    return shown
 
 
 def _write_section(comparison: Comparison, name: str, baselines: Sequence[str], out: Path) -> Section:

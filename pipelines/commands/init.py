@@ -20,6 +20,7 @@ from viewbench.datasets.objaverse import read_uids
 from viewbench.datasets.objects import OBJECT_SUFFIXES, ObjectSettings
 from viewbench.datasets.render_sets import read_render_set, readable
 from viewbench.datasets.scenes.formats import capture_digest, captures_in
+from viewbench.datasets.tryon.layouts import Garments, open_set
 from viewbench.geometry.mesh_files import MESH_SUFFIXES
 from viewbench.pipelines.params import read_params
 
@@ -36,7 +37,7 @@ def overlay(values: Any, changes: dict[str, Any]) -> None:
             del values[key]
         elif isinstance(value, dict) and isinstance(values[key], dict):
             overlay(values[key], value)
-        elif isinstance(value, list):
+        elif isinstance(value, list) and isinstance(values[key], list):
             values[key][:] = value  # in place, which keeps the list on its line
         else:
             values[key] = value
@@ -56,6 +57,8 @@ class Sources:
     renders: Path | None = None
     test_objects: Path | None = None
     images: Path | None = None
+    tryon: Path | None = None
+    fabrics: Path | None = None
 
 
 def _mesh_ids(folder: Path, option: str) -> list[str]:
@@ -120,6 +123,19 @@ def _use_sources(params: Any, sources: Sources) -> None:
         objects.update(_shares(given[0], items, ObjectSettings.parse(objects, "")))
 
 
+def _use_tryon(tryon: Any, sources: Sources) -> None:
+    if sources.tryon is not None:
+        if sources.fabrics is not None:
+            raise ViewbenchError("give only one of --tryon and --fabrics")
+        garments: Garments = "worn" if (sources.tryon / "train_poses.txt").exists() else "product"
+        open_set(sources.tryon, garments)  # names what is wrong with it
+        tryon["data"].update(folder=str(sources.tryon.resolve()), garments=garments)
+        tryon["training"]["swap_colours"] = False
+    if sources.fabrics is not None:
+        list_items(sources.fabrics, IMAGE_SUFFIXES)
+        tryon["data"]["figures"]["photos"] = str(sources.fabrics.resolve())
+
+
 def _scene_names(scenes: list[Path]) -> dict[str, str]:
     names: dict[str, str] = {}
     for scene in dict.fromkeys(each.resolve() for path in scenes for each in captures_in(path) or [path]):
@@ -142,7 +158,7 @@ def _set_up(folder: Path, yaml: YAML, params: Any) -> None:
     yaml.dump(params, folder / "params.yaml")
     read_params(folder / "params.yaml")
     shutil.copyfile(PACKAGE / "templates/dvc.yaml.in", folder / "dvc.yaml")
-    for name in ("fields", "transparent"):
+    for name in ("fields", "transparent", "tryon"):
         (folder / "pipelines" / name).mkdir(parents=True)
         shutil.copyfile(PACKAGE / f"templates/{name}.yaml.in", folder / "pipelines" / name / "dvc.yaml")
     (folder / ".gitignore").write_text(IGNORED)
@@ -169,6 +185,7 @@ def make_workspace(folder: Path, preset: str, sources: Sources, scenes: list[Pat
     params = yaml.load(PACKAGE / "templates/params.yaml.in")
     apply_preset(params, preset)
     _use_sources(params, sources)
+    _use_tryon(params["tryon"], sources)
     if names := _scene_names(scenes):
         parents = {Path(path).parent.name for path in names.values()}
         params["splatting"]["dataset"] = (parents.pop() if len(parents) == 1 else "") or "captures"

@@ -27,18 +27,19 @@ PROGRAMS = Path(sys.executable).parent
 
 
 def _resources(kind: str, params: Params) -> Resources:
-    training = params.enhancer.training if kind == "train_enhancer" else params.multiview.training
+    sections = {"enhancer": params.enhancer.training, "tryon": params.tryon.training}
+    training = next((each for word, each in sections.items() if word in kind), params.multiview.training)
     cuda = params.compute.accelerator == "cuda"
     if kind.startswith("train"):
         cpus = max(1, params.compute.threads // training.devices)
         return Resources(training.devices * cuda, training.devices, training.nodes, cpus)
-    if kind.startswith("splat"):
+    if kind.startswith(("splat", "tryon_levels")):
         return Resources(int(cuda), cpus=params.compute.threads)
-    if kind in ("field_signals", "transparent_scene"):
+    if kind in ("field_signals", "transparent_scene", "tryon_baselines"):
         return Resources(0)
-    cuda = cuda and kind != "field_data"
+    cuda = cuda and kind not in ("field_data", "tryon_data")
     gpu = (
-        dict.fromkeys(("encode", "sample", "mesh", "compare", "field", "transparent"), cuda)
+        dict.fromkeys(("encode", "sample", "mesh", "compare", "field", "transparent", "tryon"), cuda)
         | {"render": params.render.device == "gpu"}
     ).get(kind.split("_")[0])
     if gpu is not None and params.machine.slurm.jobs:  # it only waits for its array

@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from viewbench.core.errors import ViewbenchError, suggest
 from viewbench.core.settings import Settings
 from viewbench.datasets.signals.settings import SetSettings
-from viewbench.pipelines.sections import Name
+from viewbench.pipelines.sections import Changes, Name, Seeds
 from viewbench.trainers.fields.settings import Method
 
-Changes = dict[str, Any]
 MOST_VOXELS = 256  # a side
 
 
@@ -63,7 +62,7 @@ class Single(Settings):
 
 
 class Fields(Settings):
-    seeds: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    seeds: Seeds
     validation: bool
     sets: dict[Name, SetSettings] = Field(min_length=1)
     defaults: Changes
@@ -72,8 +71,6 @@ class Fields(Settings):
 
     @model_validator(mode="after")
     def _all_can_be_built(self) -> Self:
-        if len(set(self.seeds)) < len(self.seeds):
-            raise ValueError("seeds: one is listed twice")
         named = {f"single.{name}.set": [each.set] for name, each in self.single.items()}
         try:
             Method.parse(self.defaults, "", "defaults")

@@ -116,5 +116,29 @@ transparent:  # the released code's sizes, steps and learning rate
     defaults: {steps: 200000, rays: 512, learning_rate: 0.0005, sharpness: [20, null], hold: 0, smoothness: 0, grid: 512}
   inner:
     defaults: {steps: 150000, rays: 1024, learning_rate: 0.0005, sharpness: [20, null], smoothness: 0, emptiness: 0, tilt: null, grid: 512}
+tryon:  # the paper's sizes and schedules; its sampling steps are rounded to divisors of 1000
+  methods: [parallel-unet, concatenation, two-networks]
+  data: {validation: 200, figures: {train: 20000, validation: 100, test: 3000}}
+  sizes: {base: 128, super: 256, final: 1024}
+  training:
+    {devices: 8, strategy: fsdp, precision: bf16-mixed, optimiser: adamw, warmup_steps: 10000, weight_decay: 0, ema_decay: 0.9999, condition_dropout: 0.1, mirror: false, swap_colours: false}
+  base:
+    shape:
+      {fold: 1, widths: [128, 256, 512, 1024], blocks: [3, 4, 6, 7], head_width: 128, embedding: 512, pose_maps: false, shortcuts: false, augmentation: 10, diffusion: &noise {snr_scale: 1, scale_input: false, prediction: epsilon, spacing: leading}}
+    schedule: &long {steps: 500000, batch: 256, accumulate: 4, learning_rate: 0.0001, final_rate_share: 1}
+  super:
+    shape:
+      {fold: 1, widths: [128, 128, 256, 512, 1024], blocks: [2, 3, 4, 7, 7], garment_blocks: [2, 3, 4, 6, 7], attention_levels: 1, head_width: 128, embedding: 512, pose_maps: false, shortcuts: false, augmentation: 10, diffusion: *noise}
+    schedule: *long
+  final:
+    crop: 256
+    shape: {fold: 2, widths: [128, 256, 512, 1024], blocks: [2, 4, 8, 8], embedding: 512, shortcuts: false, augmentation: 10, diffusion: *noise}
+    schedule: *long
+  sampling:
+    levels: [0.0, 0.05, 0.1, 0.2, 0.3]
+    base: {steps: 250, guidance: 2.0, eta: 1.0}
+    super: {steps: 125, guidance: 2.0, eta: 1.0}
+    final: {steps: 40, guidance: 2.0}
+  distribution: [fid, kid]
 scoring:
   distribution: [fid]

@@ -23,6 +23,11 @@ _KINDS = {
     "transparent_scene": ("transparent_scene",),
     "transparent": ("transparent_outer", "transparent_inner"),
     "score_transparent": ("score_transparent",),
+    "tryon_data": ("tryon_data",),
+    "train_tryon": ("train_tryon", "train_tryon_final"),
+    "tryon": ("tryon_levels", "tryon_sample"),
+    "tryon_baselines": ("tryon_baselines",),
+    "score_tryon": ("score_tryon",),
     "report": ("report",),
 }
 MODULES = {kind: f"viewbench.pipelines.stages.{module}" for module, kinds in _KINDS.items() for kind in kinds}

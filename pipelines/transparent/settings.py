@@ -1,17 +1,15 @@
 """The section `transparent` of params.yaml."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from viewbench.core.errors import ViewbenchError, suggest
 from viewbench.core.settings import Settings
 from viewbench.datasets.transparent.scenes import Kind, Rendering
 from viewbench.models.transparent.settings import Networks
-from viewbench.pipelines.sections import Name
+from viewbench.pipelines.sections import Changes, Name, Seeds
 from viewbench.trainers.transparent.settings import InnerSchedule, OuterSchedule
-
-Changes = dict[str, Any]
 
 
 class Source(Settings):
@@ -47,7 +45,7 @@ class Variants(Settings):
 
 
 class Transparent(Settings):
-    seeds: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    seeds: Seeds
     scenes: dict[Name, Source] = Field(min_length=1)
     rendering: Rendering
     networks: Networks
@@ -56,8 +54,6 @@ class Transparent(Settings):
 
     @model_validator(mode="after")
     def _methods_can_run(self) -> Self:
-        if len(set(self.seeds)) < len(self.seeds):
-            raise ValueError("seeds: one is listed twice")
         try:
             OuterSchedule.parse(self.outer.defaults, "", "outer.defaults")
             InnerSchedule.parse(self.inner.defaults, "", "inner.defaults")

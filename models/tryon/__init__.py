@@ -1,0 +1,1 @@
+"""TryOnDiffusion: Parallel-UNets, an Efficient-UNet, and their cascade."""

@@ -1,0 +1,1 @@
+"""The settings of the try-on benchmark, beside its dvc.yaml."""

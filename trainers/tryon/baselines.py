@@ -1,0 +1,94 @@
+"""Try-on without learning. Each baseline draws over the one before, under the head, hands and lower body."""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+from scipy.interpolate import RBFInterpolator
+
+from viewbench.core.images import Array, to_bytes, to_floats
+from viewbench.datasets.tryon.keypoints import ARMS, AT_REST, HIPS, JOINTS, UPPER_BODY, shared_joints
+from viewbench.datasets.tryon.preprocessing import Pair
+
+SMOOTHING = 0.003  # of the spline
+SPLINE_GRID = 64  # it is evaluated on no more cells a side
+
+
+def _over(below: Array, rgb: Array, cover: Array) -> Array:
+    blended: Array = below + cover[..., None] * (rgb - below)
+    return blended
+
+
+def _garment(pair: Pair) -> Array:
+    return to_floats(np.dstack([pair.pictures["garment"], pair.pictures["garment_mask"]]))
+
+
+def _silhouette(pose: Array, size: int) -> Array:
+    shape, places = np.zeros((size, size), np.uint8), np.rint(pose[:, :2] * size).astype(np.int32)
+    corners = [joint for joint in (ARMS[0][0], ARMS[1][0], HIPS[1], HIPS[0]) if pose[joint, 2]]
+    thickness = max(1, round(0.09 * size))
+    if corners:
+        cv2.fillPoly(shape, [places[corners]], 255)
+        cv2.polylines(shape, [places[corners]], True, 255, thickness)
+    for arm in ARMS:
+        cv2.polylines(shape, [places[[joint for joint in arm if pose[joint, 2]]]], False, 255, thickness)
+    return to_floats(shape)
+
+
+def _dressed(pair: Pair, *layers: Array) -> Array:
+    """The blanked box takes the border's colour, and the body's outline the garment's mean."""
+    agnostic, garment, kept = (
+        to_floats(pair.pictures["agnostic"]),
+        _garment(pair),
+        pair.pictures["agnostic_mask"] == 255,
+    )
+    border = np.concatenate([agnostic[[0, -1]], agnostic[:, [0, -1]].swapaxes(0, 1)]).reshape(-1, 3)
+    known = np.concatenate([kept[[0, -1]], kept[:, [0, -1]].T]).ravel()
+    wall = np.median(border[known], 0) if known.any() else np.ones(3)
+    mean = np.average(garment[..., :3].reshape(-1, 3), 0, garment[..., 3].ravel() + 1e-9)
+    picture = _over(np.broadcast_to(wall, agnostic.shape), mean, _silhouette(pair.poses[0], len(kept)))
+    for layer in layers:
+        picture = _over(picture, layer[..., :3], np.clip(4 * layer[..., 3] - 3, 0, 1))  # its rim is mixed with grey
+    return to_bytes(np.where(kept[..., None], agnostic, picture))
+
+
+def mean_colour(pair: Pair) -> Array:
+    return _dressed(pair)
+
+
+def paste(pair: Pair) -> Array:
+    return _dressed(pair, _garment(pair))
+
+
+def _flat_pose(mask: Array) -> Array:
+    """A product shot has no joints, so a body at rest is fitted to its height, and to its width at the hem."""
+    rows, columns = np.nonzero(mask > 127)
+    pose = np.zeros((JOINTS, 3))
+    if len(rows):
+        top, bottom = rows.min(), rows.max() + 1
+        left, right = np.quantile(columns[rows >= bottom - max(1, 0.1 * (bottom - top))], [0.02, 0.98]) + (0, 1)
+        rest = (AT_REST[UPPER_BODY, :2] - (0.5, 0.74)) / (0.29, 0.49)  # in the hem's widths, and the garment's heights
+        pose[UPPER_BODY, :2] = (rest * (right - left, bottom - top) + ((left + right) / 2, bottom)) / len(mask)
+        pose[UPPER_BODY, 2] = 1
+    return pose
+
+
+def thin_plate(pair: Pair, smoothing: float = SMOOTHING, joints: Sequence[int] = UPPER_BODY) -> Array:
+    """A spline through the joints that both poses have. With too few for one, the garment stays where it is."""
+    (person, source), garment = pair.poses.astype(float), _garment(pair)
+    source = source if source[:, 2].any() else _flat_pose(pair.pictures["garment_mask"])
+    used = [joint for joint in shared_joints(person, source) if joint in joints]
+    if len(used) < 3 or np.linalg.matrix_rank(person[used]) < 3:
+        return paste(pair)
+    spline = RBFInterpolator(person[used, :2], source[used, :2] - person[used, :2], smoothing=smoothing)
+
+    def centres(count: int) -> Array:
+        return (np.moveaxis(np.indices((count, count))[::-1], 0, -1) + 0.5) / count
+
+    size = len(garment)
+    shifts = spline((coarse := centres(min(size, SPLINE_GRID))).reshape(-1, 2)).reshape(coarse.shape)
+    places = (centres(size) + cv2.resize(shifts, (size, size))) * size - 0.5
+    return _dressed(pair, cv2.remap(garment, places.astype(np.float32), None, cv2.INTER_CUBIC))  # type: ignore[call-overload]
+
+
+BASELINES: dict[str, Callable[[Pair], Array]] = {"thin-plate": thin_plate, "paste": paste, "mean-colour": mean_colour}
