@@ -499,16 +499,17 @@ tryon:  # TryOnDiffusion: `dvc repro pipelines/tryon/dvc.yaml`
     clip_norm: 1.0
     ema_decay: 0.98
     condition_dropout: 0.05
+    blur: 0.0  # of the low-resolution input: the largest deviation, in its pixels
     mirror: true
     swap_colours: true
   base:
     shape:
       fold: 2  # so many pixels a side become one cell's channels
-      widths: [48, 64]  # by level
-      blocks: [1, 1]  # on the way down, and again on the way up
+      widths: [56]  # by level
+      blocks: [1]  # on the way down, and again on the way up
       garment_blocks: null  # null is as many
-      attention_levels: 2  # the lowest so many have self- and cross-attention
-      head_width: 48
+      attention_levels: 1  # the lowest so many have self- and cross-attention
+      head_width: 56
       embedding: 32  # the width of the pose tokens and of the FiLM vector
       pose_maps: true  # the poses are also drawn on the grid
       shortcuts: true  # the output may pass on each pixel of the aligned inputs
@@ -518,10 +519,10 @@ tryon:  # TryOnDiffusion: `dvc repro pipelines/tryon/dvc.yaml`
   super:
     shape:
       fold: 4
-      widths: [64, 64]
-      blocks: [1, 1]
+      widths: [64]
+      blocks: [1]
       garment_blocks: null
-      attention_levels: 2
+      attention_levels: 1
       head_width: 64
       embedding: 32
       pose_maps: true
@@ -550,7 +551,6 @@ tryon:  # TryOnDiffusion: `dvc repro pipelines/tryon/dvc.yaml`
     base: {steps: 4, guidance: 1.0, eta: 0.0}
     super: {steps: 4, guidance: 1.0, eta: 0.0}
     final: {steps: 2, guidance: 1.0, eta: 0.0}
-  distribution: [fid_torchvision, kid_torchvision]  # as scoring.distribution
 
 outside:  # other code's methods; docs/outside-methods.md has the folder layouts
   # name: {folder: PATH} or {plugin: ENTRY_POINT, options: {...}}, and if need be label, axes and scale

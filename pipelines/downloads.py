@@ -21,6 +21,5 @@ def fetch_weights(params: Params) -> dict[str, Path]:
     """Download those that are not in the cache. Returns the folder of each pretrained part of the multi-view model."""
     folders = {part: locate(source, part) for part, source in params.multiview.pretrained if source is not None}
     locate_sources(params.enhancer.pretrained)
-    distances = (*params.scoring.distribution, *params.tryon.distribution)
-    fetch_metric_weights(params.scoring.model_copy(update={"distribution": distances}))
+    fetch_metric_weights(params.scoring)
     return folders

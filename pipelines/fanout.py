@@ -1,6 +1,7 @@
 """Spread independent items over long-lived worker processes. A worker that crashes or hangs costs only its item."""
 
 import fcntl
+import gc
 import itertools
 import multiprocessing
 import os
@@ -43,6 +44,7 @@ def reason(failure: str, item: str, path: Path | str) -> str:
 
 
 def _start_worker(scratch: str, gpus: list[str]) -> None:
+    gc.set_threshold(20_000)  # for the imports, as in the console script
     tempfile.tempdir = scratch  # a worker that is killed cannot clean up after itself
     for index, gpu in itertools.cycle(enumerate(gpus)):
         claim = os.open(Path(scratch, f"gpu-{index}"), os.O_CREAT | os.O_RDWR)

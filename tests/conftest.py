@@ -6,6 +6,7 @@ import pytest
 
 # On a busy machine, OpenMP threads that spin while they wait make torch many times slower.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests' workers fill the cores already
 
 
 @pytest.fixture(scope="session", autouse=True)

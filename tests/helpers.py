@@ -5,7 +5,9 @@ import re
 import socket
 import subprocess
 import warnings
+from contextlib import chdir
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -13,13 +15,16 @@ import pytest
 import trimesh
 from ruamel.yaml import YAML
 from scipy.ndimage import gaussian_filter
+from typer.testing import CliRunner
 
+from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import to_bytes, write_image
 from viewbench.core.settings import read_yaml
 from viewbench.datasets.packed import PackedViews
 from viewbench.datasets.sixview import SixViews
 from viewbench.geometry.cameras import six_view_rig
 from viewbench.geometry.raycast import first_hits
+from viewbench.pipelines.cli import app
 
 REPOSITORY = Path(__file__).parents[1]
 INRIA = "graphdeco-inria/gaussian-splatting/issues"
@@ -34,6 +39,23 @@ def run(*command, cwd=None, ok=True):
     assert (done.returncode == 0) == ok, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def cli(*words, cwd=".", ok=True):
+    """As `run("viewbench", ...)`, but in this process, which has paid for the imports."""
+    with chdir(cwd):
+        done = CliRunner().invoke(app, [str(word) for word in words])
+    if done.exception is not None and not isinstance(done.exception, ViewbenchError | SystemExit):
+        raise done.exception
+    assert (done.exit_code == 0) == ok, f"{done.output}{done.exception}"
+    return SimpleNamespace(stdout=done.stdout, stderr=f"{done.stderr}{done.exception or ''}")
+
+
+def smoke_workspace(folder, *options):
+    """On one core, since the tests' workers fill the others."""
+    cli("init", folder, "--preset", "smoke", *options)
+    set_params(folder, {"machine.workers": 1, "compute.threads": 1})
+    return folder
 
 
 def free_port():

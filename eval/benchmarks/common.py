@@ -29,7 +29,7 @@ class ScoringSettings(Settings):
 
     @field_validator("distribution")
     @classmethod
-    def known_distances(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+    def _known(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(choose(names, NETWORKS)) if names else ()
 
 

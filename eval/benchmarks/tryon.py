@@ -17,7 +17,7 @@ from viewbench.core.progress import progress
 from viewbench.datasets.tryon.prepared import Listed, PairFolder
 from viewbench.eval import protocols
 from viewbench.eval.benchmarks import tryon_pictures
-from viewbench.eval.benchmarks.common import Entry, rows
+from viewbench.eval.benchmarks.common import Entry, ScoringSettings, rows
 from viewbench.eval.images import pixelwise, retrieval
 from viewbench.eval.images.distribution import BATCH, Features, frechet, kernel_distance
 from viewbench.eval.images.scoring import NETWORKS, score_image_methods
@@ -113,15 +113,14 @@ def _distances(
     return found
 
 
-def score_tryon_methods(
-    entries: list[Entry], data: Path, protocol: str, distances: Sequence[str], out: Path
-) -> list[Result]:
+def score_tryon_methods(entries: list[Entry], data: Path, settings: ScoringSettings, out: Path) -> list[Result]:
     """Each entry's result on all test pairs, and one for each third. Pictures for the report go to `out`."""
     test, found = PairFolder(data / "test"), {each.folder: list[Score]() for each in entries}
-    _in_garment(test, protocol, found)
-    _by_pixels(test, protocol, found)
+    _in_garment(test, settings.image_protocol, found)
+    _by_pixels(test, settings.image_protocol, found)
+    networks = {NETWORKS[name] for name in settings.distribution}  # each gives its FID and its KID
     bins = {"": test.listed} | {f"-{name}": items for name, items in thirds(test.listed).items()}
-    of_sets, results = _distances(test, found, [each.lower() for each in distances], bins), []
+    of_sets, results = _distances(test, found, [name for name, each in NETWORKS.items() if each in networks], bins), []
     for suffix, items in bins.items():
         ids = {each.id for each in items}
         for entry in entries:

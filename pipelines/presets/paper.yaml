@@ -139,6 +139,5 @@ tryon:  # the paper's sizes and schedules; its sampling steps are rounded to div
     base: {steps: 250, guidance: 2.0, eta: 1.0}
     super: {steps: 125, guidance: 2.0, eta: 1.0}
     final: {steps: 40, guidance: 2.0}
-  distribution: [fid, kid]
 scoring:
   distribution: [fid]

@@ -58,7 +58,7 @@ transparent:
 tryon:
   data: {validation: 2, figures: {train: 4, validation: 2, test: 3}}
   sizes: {base: 8, super: 16, final: 32}
-  base: {shape: {widths: [16, 16], head_width: 16}, schedule: {steps: 3, batch: 2}}
-  super: {shape: {widths: [16, 16], head_width: 16}, schedule: {steps: 3, batch: 2}}
+  base: {shape: {widths: [16, 16], blocks: [1, 1], head_width: 16}, schedule: {steps: 3, batch: 2}}
+  super: {shape: {widths: [16], head_width: 16}, schedule: {steps: 3, batch: 2}}
   final: {crop: 16, shape: {widths: [16, 16]}, schedule: {steps: 3, batch: 2}}
   sampling: {levels: [0.0, 0.5], base: {steps: 2, guidance: 2.0}, super: {steps: 2}}

@@ -1,7 +1,7 @@
 """Score every try-on method and baseline."""
 
 from viewbench.core.files import atomic_folder, read_record
-from viewbench.eval.benchmarks.common import Entry
+from viewbench.eval.benchmarks.common import Entry, ScoringSettings
 from viewbench.eval.benchmarks.tryon import score_tryon_methods
 from viewbench.eval.results import Result, write_means, write_results
 from viewbench.pipelines import layout
@@ -10,12 +10,8 @@ from viewbench.pipelines.tryon.settings import Data
 
 
 def score_tryon(stage: Stage) -> None:
-    preset, protocol, data = (
-        stage.value("preset"),
-        stage.value("scoring.image_protocol"),
-        stage.settings("tryon.data", Data),
-    )
-    seeds, methods, distances = (stage.value(f"tryon.{name}") for name in ("seeds", "methods", "distribution"))
+    scoring, data = stage.settings("scoring", ScoringSettings), stage.settings("tryon.data", Data)
+    preset, seeds, methods = map(stage.value, ("preset", "tryon.seeds", "tryon.methods"))
     stage.start(layout.TRYON_DATA / "test", layout.TRYON_DATA / "grid", layout.predictions("tryon"))
     entries = []
     for method in methods:
@@ -32,6 +28,6 @@ def score_tryon(stage: Stage) -> None:
                 Entry(Result("tryon", data.name, preset, folder.name, seed, [f"tryon_baselines#{folder.name}"]), folder)
             )
     with atomic_folder(layout.scores("tryon")) as out:
-        results = score_tryon_methods(entries, layout.TRYON_DATA, protocol, distances, out / "pictures")
+        results = score_tryon_methods(entries, layout.TRYON_DATA, scoring, out / "pictures")
         write_results(out / "results.json", results)
     write_means(layout.REPORTS / "tryon/metrics.json", results, lambda r: f"{r.dataset}.{r.method}")

@@ -78,7 +78,7 @@ stages:
     wdir: ../..
     cmd: viewbench stage score_tryon
     deps: [outputs/fingerprints/score_tryon, outputs/tryon/data/test, outputs/tryon/data/grid, outputs/tryon/predictions]
-    params: [preset, scoring.image_protocol, tryon.seeds, tryon.methods, tryon.data, tryon.distribution]
+    params: [preset, scoring, tryon.seeds, tryon.methods, tryon.data]
     outs: [outputs/tryon/scores, outputs/tryon/runs/score_tryon.json]
     metrics:
       - reports/tryon/metrics.json: {cache: false}

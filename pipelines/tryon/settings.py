@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from viewbench.core.settings import Fraction, Settings
 from viewbench.datasets.tryon.generated import Figures
 from viewbench.datasets.tryon.layouts import Garments, Pairing
-from viewbench.eval.benchmarks.common import ScoringSettings
 from viewbench.models.settings import SamplingSettings
 from viewbench.models.tryon.settings import PARTS, Method, StageShape
 from viewbench.pipelines.sections import Seeds, once_each
@@ -73,12 +72,6 @@ class TryOn(Settings):
     super: Trained
     final: TrainedOnCrops
     sampling: CascadeSampling
-    distribution: tuple[str, ...]
-
-    @field_validator("distribution")
-    @classmethod
-    def _known(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return ScoringSettings.known_distances(names)
 
     @model_validator(mode="after")
     def _stages_fit(self) -> Self:

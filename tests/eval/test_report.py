@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import folder_of, noisy, photo, rows_of, run
+from helpers import cli, folder_of, noisy, photo, rows_of, run
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import write_json
@@ -37,7 +37,7 @@ def workspace(tmp_path_factory):
     (pictures := folder / "outputs/splatting/scores/pictures").mkdir(parents=True)
     splatting.score(entries, truths, ScoringSettings(), pictures)
     write_results(pictures.parent / "results.json", [entry.result for entry in entries])
-    run("viewbench", "report", cwd=folder)
+    cli("report", cwd=folder)
     return folder
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 from filelock import FileLock
-from helpers import run
+from helpers import run, smoke_workspace
 
 
 @pytest.fixture(scope="session")
@@ -12,7 +12,7 @@ def finished(tmp_path_factory, worker_id):
     shared = own if worker_id == "master" else own.parent  # by pytest-xdist's workers
     with FileLock(shared / "smoke.lock"):
         if not (folder := shared / "my workspace").exists():
-            run("viewbench", "init", folder, "--preset", "smoke")
+            smoke_workspace(folder)
             run("dvc", "repro", cwd=folder)
             run("git", "add", "--all", cwd=folder)
             run("git", "commit", "--message", "Run", cwd=folder)

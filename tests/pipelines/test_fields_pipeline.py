@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import trimesh
-from helpers import REPOSITORY, chiral, photo, repro, rows_of, run, set_params
+from helpers import REPOSITORY, chiral, cli, photo, repro, rows_of, run, set_params, smoke_workspace
 from mlflow import MlflowClient
 
 from viewbench.core.errors import ViewbenchError
@@ -19,7 +19,7 @@ PIPELINE = "pipelines/fields/dvc.yaml"
 
 
 def test_the_pipeline_runs_by_itself_and_a_new_method_trains_alone(tmp_path):
-    run("viewbench", "init", workspace := tmp_path / "my fields", "--preset", "smoke")
+    workspace = smoke_workspace(tmp_path / "my fields")
     assert not {"render", "report"} & repro(workspace, PIPELINE)
     assert "field_" not in run("dvc", "dag", "--dot", "report", cwd=workspace).stdout
     found = {(row["dataset"], row["method"], row["metric"]) for row in rows_of(workspace / "reports/results.csv")}
@@ -70,22 +70,20 @@ def test_the_pipeline_runs_by_itself_and_a_new_method_trains_alone(tmp_path):
 
 def test_fit_keeps_an_image_that_the_saved_field_draws_again(tmp_path):
     write_image(tmp_path / "a photo.png", photo(0, 24, 40))
-    run("viewbench", "fit", "a photo.png", "--steps", 200, cwd=tmp_path)
+    cli("fit", "a photo.png", "--steps", 200, cwd=tmp_path)
     out = tmp_path / "a photo-field"
     assert read_json(out / "metrics.json")["psnr"] > 30
     drawn = Prior.load(out / "field.safetensors").field(torch.from_numpy(grid_of(24, 40))).detach().numpy()
     assert np.abs(as_bytes(drawn).reshape(24, 40, 3) - read_rgba(out / "fitted.png")[..., :3].astype(int)).max() <= 1
     assert (
         "triplane is for shapes"
-        in run(
-            "viewbench", "fit", tmp_path / "a photo.png", "--backbone", "triplane", "--out", tmp_path / "b", ok=False
-        ).stderr
+        in cli("fit", tmp_path / "a photo.png", "--backbone", "triplane", "--out", tmp_path / "b", ok=False).stderr
     )
 
 
 def test_fit_gives_a_mesh_back_in_its_own_place(tmp_path):
     (mesh := chiral().apply_scale(7).apply_translation((3, 0, -20))).export(tmp_path / "a.obj")
-    run("viewbench", "fit", tmp_path / "a.obj", "--out", tmp_path / "out", "--steps", 200)
+    cli("fit", tmp_path / "a.obj", "--out", tmp_path / "out", "--steps", 200)
     assert read_json(tmp_path / "out/metrics.json")["volume_iou"] > 0.9
     assert trimesh.load_mesh(tmp_path / "out/fitted.glb").center_mass == pytest.approx(mesh.center_mass, abs=0.1)
 

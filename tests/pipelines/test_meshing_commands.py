@@ -2,7 +2,7 @@ import av
 import numpy as np
 import pytest
 import trimesh
-from helpers import cast_views, chiral, rows_of, run
+from helpers import cast_views, chiral, cli, rows_of
 from shapes import ball, painted_views
 
 from viewbench.core.images import composite, read_rgba, write_image
@@ -14,7 +14,7 @@ from viewbench.eval import score_meshes
 def test_blender_shows_the_textured_mesh_upright_and_unmirrored(tmp_path):
     truth = ball(0.22).union(ball(0.15, (0.25, 0.05, 0))).union(ball(0.1, (0, 0.25, 0.1)))
     (views := painted_views(truth, 96)).write(tmp_path / "views")
-    run("viewbench", "mesh", tmp_path / "views", "--out", tmp_path / "mesh.glb", "--texture-size", 256)
+    cli("mesh", tmp_path / "views", "--out", tmp_path / "mesh.glb", "--texture-size", 256)
     truth.export(tmp_path / "truth.glb")
     scores = score_meshes(tmp_path / "mesh.glb", tmp_path / "truth.glb", metrics="chamfer,watertight").metrics
     assert (scores["chamfer"] < 0.006, scores["watertight"]) == (True, 1)
@@ -31,16 +31,16 @@ def test_an_open_mesh_is_not_watertight(tmp_path):
 def test_one_photo_becomes_views_a_mesh_and_a_turntable(finished, tmp_path):
     picture = composite(cast_views(chiral(), 128).pixels[COLOUR, 0], 0.9)
     write_image(tmp_path / "photo.jpg", np.pad(picture, ((0, 0), (150, 0), (0, 0)), "edge"))
-    command = "viewbench", "image-to-3d", tmp_path / "photo.jpg", "--model", finished / "outputs/models/0", "--out"
+    command = "image-to-3d", tmp_path / "photo.jpg", "--model", finished / "outputs/models/0", "--out"
     out = tmp_path / "out"
-    assert "not refined" not in run(*command, out).stderr
+    assert "not refined" not in cli(*command, out).stderr
     found = np.argwhere(read_rgba(out / "input.png")[..., 3] > 127)
     assert (found.min(0) + found.max(0)) / 2 == pytest.approx([127.5] * 2, abs=2)
     assert SixViews.read(out / "views").size == 32
     assert trimesh.load_mesh(out / "mesh.glb").visual.material.baseColorTexture.size == (1024, 1024)
     with av.open(out / "turntable.mp4") as video:
         assert video.streams.video[0].frames == 48
-    assert "--overwrite" in run(*command, out, ok=False).stderr
+    assert "--overwrite" in cli(*command, out, ok=False).stderr
 
 
 def test_the_pipeline_compares_the_meshers_and_the_enhancer(finished):
@@ -60,9 +60,9 @@ def test_the_pipeline_compares_the_meshers_and_the_enhancer(finished):
 def test_meshers_are_compared_on_a_folder_of_meshes(tmp_path):
     (meshes := tmp_path / "scans").mkdir()
     ball(0.22).union(ball(0.15, (0.25, 0.05, 0))).export(meshes / "a.obj")
-    command = "viewbench", "compare-meshers", meshes, "--out", tmp_path / "out", "--resolution", 64
-    assert "needs --model" in run(*command, "--views", "generated", ok=False).stderr
-    run(*command, "--views", "corrupted", "--methods", "hull,coarse", "--ablations", "no-alignment")
+    command = "compare-meshers", meshes, "--out", tmp_path / "out", "--resolution", 64, "--workers", 1
+    assert "needs --model" in cli(*command, "--views", "generated", ok=False).stderr
+    cli(*command, "--views", "corrupted", "--methods", "hull,coarse", "--ablations", "no-alignment")
     chamfer = {
         r["method"]: float(r["value"])
         for r in rows_of(tmp_path / "out/reports/results.csv")

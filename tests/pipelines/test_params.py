@@ -4,7 +4,7 @@ import shutil
 import pytest
 import torch
 import trimesh
-from helpers import REPOSITORY, repro, run, set_params
+from helpers import REPOSITORY, cli, repro, set_params
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import write_text
@@ -38,7 +38,7 @@ def test_the_paper_presets_have_the_published_schedules_and_network(preset, step
 
 
 def test_the_paper_preset_is_sgss_llff_set_up(tmp_path):
-    run("viewbench", "init", tmp_path / "paper", "--preset", "paper")
+    cli("init", tmp_path / "paper", "--preset", "paper")
     splatting = read_params(tmp_path / "paper/params.yaml").splatting
     steps, growth = splatting.train.steps, splatting.train.densify
     assert (steps, round(steps * growth.start), steps * growth.stop, growth.opacity_resets) == (30_000, 500, 15_000, 0)
@@ -102,13 +102,13 @@ def test_a_workspace_follows_the_users_own_objects_and_refuses_to_start_twice(tm
     (objects := tmp_path / "my objects").mkdir()
     for index in range(3):
         trimesh.creation.box((1, 2, 1 + index)).export(objects / f"box {index}.glb")
-    run("viewbench", "init", workspace := tmp_path / "w", "--objects", objects)
+    cli("init", workspace := tmp_path / "w", "--objects", objects)
     assert "analytics = false" in (workspace / ".dvc/config").read_text()
     assert repro(workspace, "objects") == {"fingerprint", "objects"}
     manifest = Manifest.read(workspace / "outputs/objects/objects.json")
     assert (manifest.dataset, {entry.split for entry in manifest.objects} >= {"train", "test"}) == ("my objects", True)
     trimesh.creation.icosphere().export(objects / "box 0.glb")
     assert repro(workspace, "objects") == {"fingerprint", "objects"}
-    assert "exists already" in run("viewbench", "init", workspace, ok=False).stderr
-    assert "is no capture" in run("viewbench", "init", tmp_path / "other", "--scene", objects, ok=False).stderr
+    assert "exists already" in cli("init", workspace, ok=False).stderr
+    assert "is no capture" in cli("init", tmp_path / "other", "--scene", objects, ok=False).stderr
     assert not (tmp_path / "other").exists()

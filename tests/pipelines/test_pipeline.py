@@ -7,7 +7,7 @@ import time
 
 import psutil
 import pytest
-from helpers import REPOSITORY, repro, rows_of, run, set_params, user_report
+from helpers import REPOSITORY, cli, repro, rows_of, run, set_params, user_report
 
 from viewbench.core.files import read_json, tree_digest
 from viewbench.core.settings import read_yaml
@@ -72,7 +72,7 @@ def test_dvc_shows_metrics_and_plots(workspace):
 
 def test_a_second_run_does_nothing_and_a_splatting_setting_reruns_splatting_alone(workspace):
     assert repro(workspace) == {"fingerprint"}
-    set_params(workspace, {"splatting.methods.sgs.kl_weight": 0, "machine.workers": 1})
+    set_params(workspace, {"splatting.methods.sgs.kl_weight": 0, "machine.workers": 2})
     assert repro(workspace) == {"fingerprint", "splat@tabletop-sgs-0", "score_splatting", "report"}
 
 
@@ -105,10 +105,10 @@ def test_a_killed_stage_resumes_to_the_same_bytes(workspace):
 def test_experiments_merge_into_one_table(workspace):
     change = "--set-param", "splatting.methods.sgs.ause_weight=0"
     run("dvc", "exp", "run", "--temp", "--name", "no-ause", *change, "score_splatting", cwd=workspace)
-    run("viewbench", "report", ".", "--experiment", "no-ause", "--out", "merged", "--baseline", "3dgs", cwd=workspace)
+    cli("report", ".", "--experiment", "no-ause", "--out", "merged", "--baseline", "3dgs", cwd=workspace)
     methods = {row["method"] for row in rows_of(workspace / "merged/tables/splatting_pictures.csv")}
     assert methods == {"3dgs", "sgs+", "sgs [moved]", "sgs [no-ause]", "nearest photo"}
-    assert "'no-such'" in run("viewbench", "report", "--experiment", "no-such", cwd=workspace, ok=False).stderr
+    assert "'no-such'" in cli("report", "--experiment", "no-such", cwd=workspace, ok=False).stderr
 
 
 def documented(language):
@@ -161,6 +161,7 @@ def test_seeds_are_a_dimension(workspace):
         workspace,
         {
             "seeds": [0, 7],
+            "splatting.starts": {"full": read_yaml(workspace / "params.yaml")["splatting"]["starts"]["full"]},
             "splatting.methods": {"3dgs": {"kind": "3dgs", "start": "full"}},
         },
     )
@@ -168,11 +169,10 @@ def test_seeds_are_a_dimension(workspace):
     assert repro(workspace, "score_splatting") == {
         "fingerprint",
         "splat_start@tabletop-full-7",
-        "splat_start@tabletop-sgs-7",
         "splat@tabletop-3dgs-7",
         "score_splatting",
     }
-    run("viewbench", "report", cwd=workspace)
+    cli("report", cwd=workspace)
     first = rows_of(workspace / "reports/tables/splatting_pictures.csv")[0]
     assert (first["method"], first["seeds"]) == ("3dgs", "2")
     assert float(first["seed_sd"]) > 0

@@ -8,7 +8,7 @@ import plain_wonder3d as plain
 import pytest
 import torch
 import trimesh
-from helpers import chiral, repro, rows_of, run, set_params
+from helpers import chiral, cli, repro, rows_of, run, set_params, smoke_workspace
 from safetensors.torch import load_file
 
 from viewbench.core.files import read_json, tree_digest, visible_files
@@ -21,7 +21,7 @@ from viewbench.trainers.multiview.ablations import SHARED
 
 
 def stage(workspace, *words, ok=True):
-    return run("viewbench", "stage", *words, cwd=workspace, ok=ok).stderr
+    return cli("stage", *words, cwd=workspace, ok=ok).stderr
 
 
 def interrupt(workspace, words, pattern, how):
@@ -42,18 +42,8 @@ def test_renders_resume_and_grow_and_rejects_and_twins_are_listed(tmp_path):
         objects / "twin.ply"
     )
     (objects / "broken.glb").write_text("not a mesh")
-    run(
-        "viewbench",
-        "init",
-        workspace := tmp_path / "w",
-        "--preset",
-        "smoke",
-        "--objects",
-        objects,
-        "--test-objects",
-        tests,
-    )
-    set_params(workspace, {"machine.workers": 1, "objects.validation_share": 0})
+    workspace = smoke_workspace(tmp_path / "w", "--objects", objects, "--test-objects", tests)
+    set_params(workspace, {"objects.validation_share": 0})
     repro(workspace, "objects")
     interrupt(workspace, ["render"], "work/renders/[!.]*.zip", "kill")
     failed = stage(workspace, "render", ok=False)
@@ -82,14 +72,15 @@ def test_two_ranks_match_one_also_after_sigterm(workspace):
     def weights(name):
         return load_file(workspace / f"outputs/models/0/{name}/unet/diffusion_pytorch_model.safetensors")
 
-    changes, start = {}, weights("multiview")
+    changes, start, words = {}, weights("multiview"), ["train_switcher", "0"]
     settings = {"multiview.training.optimiser": "adamw", "machine.checkpoint_seconds": 0}
     for devices, strategy in ((1, "auto"), (2, "ddp"), (2, "fsdp")):
         training = {"multiview.training.devices": devices, "multiview.training.strategy": strategy}
         set_params(workspace, settings | training | {"multiview.stages.switcher.steps": 12})
         if strategy == "fsdp":
-            assert interrupt(workspace, ["train_switcher", "0"], "work/*/checkpoint.pt", "terminate") == 143
-        assert ("resuming at step" in stage(workspace, "train_switcher", "0")) == (strategy == "fsdp")
+            assert interrupt(workspace, words, "work/*/checkpoint.pt", "terminate") == 143
+        done = cli("stage", *words, cwd=workspace) if devices == 1 else run("viewbench", "stage", *words, cwd=workspace)
+        assert ("resuming at step" in done.stderr) == (strategy == "fsdp")
         changes[strategy] = torch.cat([(value - start[name]).flatten() for name, value in weights("switcher").items()])
     assert all(
         (changes[strategy] - changes["auto"]).norm() < 0.02 * changes["auto"].norm() for strategy in ("ddp", "fsdp")
@@ -97,7 +88,7 @@ def test_two_ranks_match_one_also_after_sigterm(workspace):
 
 
 def test_sampling_does_not_depend_on_the_workers(workspace, finished):
-    set_params(workspace, {"machine.workers": 1})
+    set_params(workspace, {"machine.workers": 2})
     stage(workspace, "sample", "0")
     views = "outputs/image_to_3d/predictions/wonder3d/0/views"
     assert tree_digest(workspace / views) == tree_digest(finished / views)
@@ -112,7 +103,7 @@ def test_an_ablation_shares_its_first_stage_and_gets_a_table(workspace):
     record = read_json(workspace / "outputs/runs/train_ablation@sequential-0.json")
     assert record["curve"][-1]["step"] == 50
     assert record["params"] == read_yaml(workspace / "dvc.lock")["stages"][record["stage"]]["params"]["params.yaml"]
-    run("viewbench", "report", cwd=workspace)
+    cli("report", cwd=workspace)
     for kind in ("pictures", "agreement"):
         rows = rows_of(workspace / f"reports/tables/image_to_3d_ablations_{kind}.csv")
         assert {(row["method"], row["baseline"]) for row in rows} == {
@@ -129,7 +120,7 @@ def test_a_latent_model_trains_on_read_only_renders_without_meshes(finished, tmp
     (tmp_path / "renders" / each.id / "rgb_000_left.png").write_text("cut short")
     before = tree_digest(tmp_path / "renders"), sorted((tmp_path / "renders").rglob("*"))
     base = str(plain.write_checkpoint(tmp_path / "base", plain.make_unet(), plain.make_vae(), plain.make_encoder()))
-    run("viewbench", "init", workspace := tmp_path / "w", "--preset", "smoke", "--renders", tmp_path / "renders")
+    workspace = smoke_workspace(tmp_path / "w", "--renders", tmp_path / "renders")
     changes = {f"model.{key}": value for key, value in plain.SMALL.items()} | {
         "model.fill": 0.75,
         "pretrained": dict.fromkeys(("vae", "image_encoder", "unet"), base),
@@ -155,9 +146,17 @@ def test_a_checkpoint_and_turned_meshes_go_to_a_table(finished, tmp_path):
     (meshes := tmp_path / "scans").mkdir()
     chiral().export(meshes / "a.obj")
     (tmp_path / "turns.csv").write_text("id,yaw\na,90\n")
-    command = ["viewbench", "evaluate", finished / "outputs/models/0/cross_domain", meshes, "--out", tmp_path / "out"]
+    command = [
+        "evaluate",
+        "--workers",
+        1,
+        finished / "outputs/models/0/cross_domain",
+        meshes,
+        "--out",
+        tmp_path / "out",
+    ]
     command += ["--rotations", tmp_path / "turns.csv", "--mesh-steps", 20, "--label", "ours", "--crop", 192]
-    run(*command)
+    cli(*command)
     truth = trimesh.load_mesh(tmp_path / "out/outputs/image_to_3d/truth/meshes/a.glb")
     assert truth.extents == pytest.approx(chiral().extents[::-1], abs=1e-5)
     scores = {(row["method"], row["metric"]) for row in rows_of(tmp_path / "out/reports/results.csv")}
@@ -165,7 +164,7 @@ def test_a_checkpoint_and_turned_meshes_go_to_a_table(finished, tmp_path):
         (m, s) for m in ("ours", "input repeated") for s in ("psnr", "lpips_vgg", "chamfer", "volume_iou")
     }
     (meshes / "b.obj").write_bytes((meshes / "a.obj").read_bytes())
-    assert "no row for b" in run(*command, ok=False).stderr
+    assert "no row for b" in cli(*command, ok=False).stderr
 
 
 def test_submit_lists_seeds_and_ablations_as_parallel_jobs(workspace):

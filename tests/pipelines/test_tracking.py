@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
-from helpers import free_port, run, set_params
+from helpers import cli, free_port, run, set_params
 from mlflow import MlflowClient
 
 from viewbench.core.files import read_json
@@ -81,7 +81,7 @@ def test_a_lost_store_is_rebuilt_and_a_cache_hit_adds_nothing(finished, workspac
     (workspace / "mlflow.db").unlink()
     for folder in ("mlartifacts", "outputs"):
         shutil.rmtree(workspace / folder)
-    run("dvc", "checkout", cwd=workspace)
+    run("dvc", "checkout", "dvc.yaml", cwd=workspace)
     for _ in range(2):
         sync(store := Store(Tracking(), workspace), workspace)
     assert runs_in(store.client).keys() == runs_in(MlflowClient(f"sqlite:///{finished}/mlflow.db")).keys()
@@ -91,8 +91,8 @@ def test_a_remote_server_gets_the_runs_and_their_pictures(workspace, tmp_path):
     port, command = free_port(), ["mlflow", "server", "--backend-store-uri", "sqlite:///remote.db", "--workers", "1"]
     set_params(workspace, {"tracking": {"uri": (uri := f"http://127.0.0.1:{port}"), "prefix": "team-"}})
     with server(["env", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false", sys.executable, "-m", *command], port, tmp_path):
-        run("dvc", "repro", "--single-item", "report", cwd=workspace)
-        assert uri in run("viewbench", "ui", cwd=workspace).stdout
+        cli("stage", "report", cwd=workspace)
+        assert uri in cli("ui", cwd=workspace).stdout
         client = MlflowClient(uri)
         assert "sgs, generated, seed 0" in runs_in(client)
         assert client.get_experiment_by_name("team-splatting")

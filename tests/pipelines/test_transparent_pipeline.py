@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 import trimesh
-from helpers import repro, rows_of, run
+from helpers import cli, repro, rows_of, smoke_workspace
 from mlflow import MlflowClient
 
 from viewbench.core.files import read_json
@@ -12,7 +12,7 @@ from viewbench.core.settings import read_yaml
 
 
 def test_the_pipeline_runs_by_itself_and_the_command_takes_its_scene_in_another_frame(tmp_path):
-    run("viewbench", "init", workspace := tmp_path / "my glass", "--preset", "smoke")
+    workspace = smoke_workspace(tmp_path / "my glass")
     assert not {"render", "report"} & repro(workspace, "pipelines/transparent/dvc.yaml")
     found = {(row["method"], row["metric"]): float(row["value"]) for row in rows_of(workspace / "reports/results.csv")}
     assert found.keys() >= {(m, k) for m in ("nu-nerf", "true-shell") for k in ("inner_fscore", "index_error", "psnr")}
@@ -33,11 +33,11 @@ def test_the_pipeline_runs_by_itself_and_the_command_takes_its_scene_in_another_
         pose[:3, 3] = 10 * pose[:3, 3] + (50, 0, -20)
         frame |= {"transform_matrix": pose.tolist(), "file_path": str(capture / frame["file_path"])}
     (tmp_path / "transforms_train.json").write_text(json.dumps({"frames": frames}))
-    command = "viewbench", "transparent", tmp_path, "--out", out, "--steps", 2, "--no-relight", "--threads", 1
-    assert "nearest photo" in run(*command).stdout
+    command = "transparent", tmp_path, "--out", out, "--steps", 2, "--no-relight", "--threads", 1
+    assert "nearest photo" in cli(*command).stdout
     scene = trimesh.load_scene(out / "scene.glb")
     assert scene.geometry.keys() == {"outer", "inner"}
     assert scene.bounds.mean(0) == pytest.approx((50, 0, -20), abs=1)
     assert scene.extents == pytest.approx([15] * 3, rel=0.1)
     assert b"KHR_materials_transmission" in (out / "scene.glb").read_bytes()
-    assert "--overwrite" in run(*command, ok=False).stderr
+    assert "--overwrite" in cli(*command, ok=False).stderr

@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pytest
 import torch
-from helpers import INRIA, REPOSITORY, folder_of, photo, run, user_report
+from helpers import INRIA, REPOSITORY, cli, folder_of, photo, run, user_report
 from splat_scenes import ball, cloud_scene, photograph, solid
 
 from viewbench.core.files import read_json, tree_digest
@@ -143,8 +143,8 @@ def test_sgs_plus_stays_uncertain_over_an_arc_that_no_training_view_saw():
 
 
 def test_the_command_learns_a_scene_and_writes_all_its_outputs(capture, tmp_path):
-    command = ("viewbench", "splat", capture, "--out", (out := tmp_path / "out"), "--steps", 500)
-    table = {line[:20].strip(): line.split()[-5:] for line in run(*command).stdout.splitlines()}
+    command = ("splat", capture, "--out", (out := tmp_path / "out"), "--steps", 500)
+    table = {line[:20].strip(): line.split()[-5:] for line in cli(*command).stdout.splitlines()}
     saved = json.loads((out / "metrics.json").read_text())
     assert saved["metrics"]["psnr"] > max(25, float(table["nearest photo"][0]) + 5)
     assert saved["metrics"]["ause_rmse"] < 0.5 * float(table["random uncertainty"][3])
@@ -158,11 +158,11 @@ def test_the_command_learns_a_scene_and_writes_all_its_outputs(capture, tmp_path
         frames = np.array([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)], float)
     assert frames.shape == (96, 40, 96, 3)
     assert np.abs(frames[0] - frames[48]).mean() > 2 * np.abs(frames[0] - frames[95]).mean()  # it moves, and loops
-    assert "--overwrite" in run(*command, ok=False).stderr
+    assert "--overwrite" in cli(*command, ok=False).stderr
 
-    run("viewbench", "splat", capture, "--splats", out / "splats.ply", "--out", tmp_path / "given", "--steps", 500)
+    cli("splat", capture, "--splats", out / "splats.ply", "--out", tmp_path / "given", "--steps", 500)
     assert tree_digest(tmp_path / "given") == tree_digest(out)
-    run("viewbench", "fly", out, "--out", tmp_path / "again.mp4")
+    cli("fly", out, "--out", tmp_path / "again.mp4")
     assert (tmp_path / "again.mp4").read_bytes() == (out / "flythrough.mp4").read_bytes()
 
 
@@ -183,10 +183,7 @@ def test_two_processes_on_all_photos_write_the_same_bytes(capture, tmp_path, mon
 def test_no_input_is_overwritten_and_splats_of_another_scene_are_refused(capture, tmp_path):
     photos = folder_of(tmp_path / "poses", {str(k): photo(k) for k in range(4)})
     before = tree_digest(photos)
-    assert "is an input" in run("viewbench", "splat", photos, "--out", tmp_path, "--overwrite", ok=False).stderr
+    assert "is an input" in cli("splat", photos, "--out", tmp_path, "--overwrite", ok=False).stderr
     assert tree_digest(photos) == before
     write_ply(solid(ball() + (9, 0, 0, 0, 0, 0)), file := tmp_path / "other.ply")
-    assert (
-        "frame of their poses"
-        in run("viewbench", "splat", capture, "--splats", file, "--out", tmp_path, ok=False).stderr
-    )
+    assert "frame of their poses" in cli("splat", capture, "--splats", file, "--out", tmp_path, ok=False).stderr

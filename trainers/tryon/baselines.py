@@ -1,6 +1,6 @@
 """Try-on without learning. Each baseline draws over the one before, under the head, hands and lower body."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -10,7 +10,9 @@ from viewbench.core.images import Array, to_bytes, to_floats
 from viewbench.datasets.tryon.keypoints import ARMS, AT_REST, HIPS, JOINTS, UPPER_BODY, shared_joints
 from viewbench.datasets.tryon.preprocessing import Pair
 
-SMOOTHING = 0.003  # of the spline
+# Both were chosen on validation pairs. A wrist that has crossed the body would fold the spline.
+SMOOTHING = 0.02
+WRISTS = [arm[2] for arm in ARMS]
 SPLINE_GRID = 64  # it is evaluated on no more cells a side
 
 
@@ -73,14 +75,14 @@ def _flat_pose(mask: Array) -> Array:
     return pose
 
 
-def thin_plate(pair: Pair, smoothing: float = SMOOTHING, joints: Sequence[int] = UPPER_BODY) -> Array:
+def thin_plate(pair: Pair) -> Array:
     """A spline through the joints that both poses have. With too few for one, the garment stays where it is."""
     (person, source), garment = pair.poses.astype(float), _garment(pair)
     source = source if source[:, 2].any() else _flat_pose(pair.pictures["garment_mask"])
-    used = [joint for joint in shared_joints(person, source) if joint in joints]
+    used = [joint for joint in shared_joints(person, source) if joint not in WRISTS]
     if len(used) < 3 or np.linalg.matrix_rank(person[used]) < 3:
         return paste(pair)
-    spline = RBFInterpolator(person[used, :2], source[used, :2] - person[used, :2], smoothing=smoothing)
+    spline = RBFInterpolator(person[used, :2], source[used, :2] - person[used, :2], smoothing=SMOOTHING)
 
     def centres(count: int) -> Array:
         return (np.moveaxis(np.indices((count, count))[::-1], 0, -1) + 0.5) / count

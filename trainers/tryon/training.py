@@ -49,9 +49,16 @@ class Examples:
             "poses": torch.from_numpy(mirrored(row["poses"]) if flip else row["poses"].copy()),
             "noise": torch.randn(shape, generator=self.run.generator("try-on", stage.part, "noise", position)),
             "levels": torch.from_numpy(random.random(MOST_READ, np.float32)),
+            "blur": torch.tensor(self.training.blur * random.random()),
             "timestep": torch.tensor(random.integers(TIMESTEPS)),
             "keep": torch.tensor(float(random.random() >= self.training.condition_dropout)),
         }
+
+
+def _blurred(pictures: Tensor, deviations: Tensor) -> Tensor:
+    line = torch.arange(pictures.shape[-1], device=pictures.device)
+    weights = (-0.5 * ((line - line[:, None]) / (deviations.view(-1, 1, 1, 1) + 1e-3)).square()).softmax(-1)
+    return weights @ pictures @ weights.mT
 
 
 def loss(stage: TryOnStage, enlargement: int, network: Any, batch: Batch) -> Tensor:
@@ -59,10 +66,8 @@ def loss(stage: TryOnStage, enlargement: int, network: Any, batch: Batch) -> Ten
     size, timesteps, losses = batch["noise"].shape[-1], batch["timestep"], []
     for index, role in enumerate(stage.roles):
         clean, (noise, *others) = resized(signed(batch[role.makes]), size), batch["noise"][:, index].unbind(1)
-        pictures = {
-            name: resized(resized(clean, size // enlargement) if name == LOW else signed(batch[name]), size)
-            for name in role.reads
-        }
+        low = _blurred(resized(clean, size // enlargement), batch["blur"])
+        pictures = {name: resized(low if name == LOW else signed(batch[name]), size) for name in role.reads}
         levels = batch["levels"][:, : len(pictures)]
         given = stage.augment(role, pictures, dict(zip(pictures, others, strict=False)), batch["poses"], levels)
         noisy = stage.diffusion.add_noise(clean, noise, timesteps)
