@@ -498,38 +498,40 @@ tryon:  # TryOnDiffusion: `dvc repro pipelines/tryon/dvc.yaml`
     label_rate_factor: 1.0
     clip_norm: 1.0
     ema_decay: 0.98
-    condition_dropout: 0.05
-    blur: 0.0  # of the low-resolution input: the largest deviation, in its pixels
+    condition_dropout: 0.02
+    blur: 1.5  # of the low-resolution input: the largest deviation, in its pixels
     mirror: true
     swap_colours: true
   base:
     shape:
       fold: 2  # so many pixels a side become one cell's channels
-      widths: [56]  # by level
+      widths: [32]  # by level
       blocks: [1]  # on the way down, and again on the way up
       garment_blocks: null  # null is as many
       attention_levels: 1  # the lowest so many have self- and cross-attention
-      head_width: 56
+      head_width: 32
       embedding: 32  # the width of the pose tokens and of the FiLM vector
       pose_maps: true  # the poses are also drawn on the grid
+      pixel_attention: 0.3  # the share of the pixels in a cross-attention between single pixels; 0 is none
       shortcuts: true  # the output may pass on each pixel of the aligned inputs
-      augmentation: 0.1  # at level u, exp(-this x u^2) of a condition's variance is signal
-      diffusion: {schedule: cosine, snr_scale: 0.02, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
-    schedule: {steps: 1500, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
+      augmentation: 0.03  # at level u, exp(-this x u^2) of a condition's variance is signal
+      diffusion: {schedule: cosine, snr_scale: 0.005, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
+    schedule: {steps: 2200, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
   super:
     shape:
       fold: 4
-      widths: [64]
+      widths: [48]
       blocks: [1]
       garment_blocks: null
       attention_levels: 1
-      head_width: 64
+      head_width: 48
       embedding: 32
       pose_maps: true
+      pixel_attention: 0.3
       shortcuts: true
-      augmentation: 0.1
-      diffusion: {schedule: cosine, snr_scale: 0.02, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
-    schedule: {steps: 600, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
+      augmentation: 0.03
+      diffusion: {schedule: cosine, snr_scale: 0.005, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
+    schedule: {steps: 1300, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
   final:  # shared by all methods
     crop: 32  # it trains on crops of this size
     shape:
@@ -541,15 +543,16 @@ tryon:  # TryOnDiffusion: `dvc repro pipelines/tryon/dvc.yaml`
       head_width: 64
       embedding: 32
       pose_maps: false
+      pixel_attention: 0
       shortcuts: true
-      augmentation: 0.1
-      diffusion: {schedule: cosine, snr_scale: 0.02, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
-    schedule: {steps: 500, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
+      augmentation: 0.03
+      diffusion: {schedule: cosine, snr_scale: 0.005, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
+    schedule: {steps: 1600, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
   sampling:
     batch: 8
     levels: [0.0, 0.25, 0.5]  # of noise augmentation; each stage takes the best on the validation pairs
-    base: {steps: 4, guidance: 1.0, eta: 0.0}
-    super: {steps: 4, guidance: 1.0, eta: 0.0}
+    base: {steps: 2, guidance: 1.0, eta: 0.0}
+    super: {steps: 2, guidance: 1.0, eta: 0.0}
     final: {steps: 2, guidance: 1.0, eta: 0.0}
 
 outside:  # other code's methods; docs/outside-methods.md has the folder layouts

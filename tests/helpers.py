@@ -2,6 +2,7 @@ import csv
 import functools
 import os
 import re
+import shlex
 import socket
 import subprocess
 import warnings
@@ -114,9 +115,24 @@ def set_params(workspace, changes):
     YAML().dump(params, workspace / "params.yaml")
 
 
-def repro(workspace, *targets):
+def repro_apart(workspace, *targets):
     """The stages that really ran."""
     return set(re.findall(r"Running stage '(.*)'", run("dvc", "repro", *targets, cwd=workspace).stdout))
+
+
+def repro(workspace, *targets):
+    """The same, with DVC and its stages in this process: most of a small stage's time goes to its imports."""
+    from dvc.repo import Repo
+
+    ran = set()
+
+    def run_here(stage, dry=False, run_env=None):
+        ran.add(stage.addressing)
+        cli(*shlex.split(stage.cmd)[1:], cwd=stage.wdir)
+
+    with chdir(workspace), patch("dvc.stage.run.cmd_run", run_here), Repo() as repo:
+        repo.reproduce(list(targets) or ["dvc.yaml"])
+    return {name.rpartition(":")[2] for name in ran}
 
 
 def plain_lpips(backbone):

@@ -91,6 +91,16 @@ class Run:
                     monitor.stop(index + 1)
 
 
+@contextmanager
+def without_denormals() -> Iterator[None]:
+    """A sharp softmax makes many, and a CPU is slow at them. Threads inherit this, so enter it before they start."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 class Monitor:
     """Follows a loop: moves its bar, logs the mean losses of each stretch, and stops it at a NaN."""
 

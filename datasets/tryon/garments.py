@@ -49,7 +49,7 @@ def _pattern(random: np.random.Generator, colours: Array, size: int) -> Array:
             glyph = np.zeros_like(index)
             cv2.putText(glyph, letter, corner, cv2.FONT_HERSHEY_SIMPLEX, size / 32, 255, max(1, size // 7))
             index[glyph > 127] = 1
-    return cv2.resize(colours[index.astype(int)], (size, size), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.resize(colours[index.astype(int)], (size, size), interpolation=cv2.INTER_AREA))
 
 
 def _from_photo(path: Path, size: int) -> Array:

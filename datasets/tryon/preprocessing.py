@@ -96,7 +96,7 @@ def prepare(person: Photo, garment: Photo, truth: Photo | None, size: int) -> Pa
         "agnostic": (only(person.rgb, kept), kept),
         "garment": (only(garment.rgb, garment.garment), garment.garment),
     } | ({} if truth is None else {"truth": (truth.rgb, truth.garment)})
-    pictures = {}
+    pictures: dict[str, Array] = {}
     for name, (rgb, mask) in sources.items():
         square = Square(*mask.shape)
         pictures |= {name: square.picture(rgb, size), f"{name}_mask": square.picture(mask * np.uint8(255), size)}
@@ -117,4 +117,5 @@ class PairFiles:
         person, garment = self.person.read(), self.garment.read()
         if not garment.garment.any():
             raise ViewbenchError(f"{self.garment.picture}: its mask or parse map shows no upper garment")
-        return prepare(person, garment, person if self.truth == self.person else self.truth and self.truth.read(), size)
+        truth = None if self.truth is None else person if self.truth == self.person else self.truth.read()
+        return prepare(person, garment, truth, size)

@@ -1,12 +1,16 @@
 """The blocks of the try-on UNets. Features are batch x channels x height x width, with the channels last in memory."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from viewbench.models.tryon.poses import MAPS
+from viewbench.models.tryon.poses import LOCATIONS, MAPS, pose_maps
+
+PIXEL_WIDTH = 24
 
 
 def _norm(width: int) -> nn.GroupNorm:
@@ -39,11 +43,11 @@ class Attention(nn.Module):
         )
 
     def split(self, tokens: Tensor) -> Tensor:
-        return tokens.unflatten(2, (self.heads, -1)).transpose(1, 2)
+        return torch.unflatten(tokens, 2, (self.heads, -1)).transpose(1, 2)
 
     def attend(self, features: Tensor, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        mixed = F.scaled_dot_product_attention(*map(self.split, (queries, keys, values))).transpose(1, 2).flatten(2)
-        added: Tensor = self.out(mixed).mT.unflatten(2, features.shape[2:])
+        mixed = F.scaled_dot_product_attention(self.split(queries), self.split(keys), self.split(values))
+        added: Tensor = self.out(mixed.transpose(1, 2).flatten(2)).mT.unflatten(2, features.shape[2:])
         return features + added
 
 
@@ -60,26 +64,41 @@ class SelfAttention(Attention):
         return self.attend(features, self.query(tokens), *keys_values.chunk(2, -1))
 
 
-class CrossAttention(Attention):
-    """The implicit warp: the person asks, and the garment answers.
+class Places(nn.Module):
+    """Adds pose maps to queries and keys through one matrix, so that like places of the body match from the first step.
 
-    Pose maps enter queries and keys through one matrix, so that like places of the body match from the first step.
+    Both are then normalised: a plain product would favour the places where many maps overlap.
     """
+
+    def __init__(self, heads: int, head_width: int, sharpness: float) -> None:
+        super().__init__()
+        self.heads, self.scale = heads, sharpness * head_width**0.5  # attention divides by that root
+        self.matrix, self.gain = nn.Linear(MAPS, heads * head_width, bias=False), nn.Parameter(torch.zeros(1))
+        nn.init.normal_(self.matrix.weight)
+
+    def forward(self, queries: Tensor, keys: Tensor, maps: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
+        queries, keys = (
+            F.normalize((each + self.matrix(own)).unflatten(2, (self.heads, -1)), dim=-1).flatten(2)
+            for each, own in zip((queries, keys), maps, strict=True)
+        )
+        return self.scale * self.gain.exp() * queries, keys
+
+
+class CrossAttention(Attention):
+    """The implicit warp: the person asks, and the garment answers."""
 
     def __init__(self, width: int, head_width: int, maps: bool) -> None:
         super().__init__(width, head_width)
         self.garment_norm = nn.LayerNorm(width)
         self.key, self.value = nn.Linear(width, self.inner), nn.Linear(width, self.inner)
-        self.place = nn.Linear(MAPS, self.inner, bias=False) if maps else None
-        if self.place is not None:
-            nn.init.normal_(self.place.weight, std=0.8)
+        self.places = Places(self.heads, head_width, 20) if maps else None
 
     def queries_and_keys(self, features: Tensor, context: Context) -> tuple[Tensor, Tensor]:
         assert context.garment is not None
         queries, keys = self.query(self.norm(_tokens(features))), self.key(self.garment_norm(_tokens(context.garment)))
-        if self.place is None or context.maps is None:
+        if self.places is None or context.maps is None:
             return queries, keys
-        return queries + self.place(_tokens(context.maps[0])), keys + self.place(_tokens(context.maps[1]))
+        return self.places.forward(queries, keys, map(_tokens, context.maps))
 
     def forward(self, features: Tensor, context: Context) -> Tensor:
         assert context.garment is not None
@@ -88,7 +107,43 @@ class CrossAttention(Attention):
     def weights(self, features: Tensor, context: Context) -> Tensor:
         """Batch x person's cells x garment's cells, as a mean over the heads."""
         queries, keys = map(self.split, self.queries_and_keys(features, context))
-        return (queries @ keys.mT / queries.shape[-1] ** 0.5).softmax(-1).mean(1)
+        return torch.softmax(queries @ keys.mT / queries.shape[-1] ** 0.5, -1).mean(1)
+
+
+class PixelAttention(nn.Module):
+    """Cross-attention between single pixels, whose values are the garment's own colours.
+
+    Only a share of each picture takes part: the pixels nearest to the body, and those that differ most from grey.
+    """
+
+    def __init__(self, width: int, fold: int, share: float) -> None:
+        super().__init__()
+        self.fold, self.share, self.places = fold, share, Places(1, PIXEL_WIDTH, 40)
+        self.query, self.key = (nn.Conv2d(width, PIXEL_WIDTH * fold**2, 1, bias=False) for _ in range(2))
+        self.out = nn.Conv2d(3 * fold**2, width, 1)
+        nn.init.zeros_(self.query.weight)
+        nn.init.zeros_(self.key.weight)
+
+    def forward(self, features: Tensor, source: Tensor, garment: Tensor, poses: Tensor) -> tuple[Tensor, Tensor]:
+        """From both UNets' features: the person's with the warped garment added, and that picture itself."""
+        size = garment.shape[-1]
+        maps, count = [pose_maps(each, size) for each in poses.unbind(1)], math.ceil(self.share * size**2)
+        ranks = maps[0][:, :-LOCATIONS].amax(1), F.avg_pool2d(garment.abs().amax(1), 3, 1, 1)
+        asking, answering = (each.flatten(1).topk(count).indices[..., None] for each in ranks)
+
+        def taken(pictures: Tensor, pixels: Tensor) -> Tensor:
+            return _tokens(pictures).gather(1, pixels.expand(-1, -1, pictures.shape[1]))
+
+        queries, keys = self.places(
+            taken(F.pixel_shuffle(self.query(features), self.fold), asking),
+            taken(F.pixel_shuffle(self.key(source), self.fold), answering),
+            map(taken, maps, (asking, answering), strict=True),
+        )
+        values = F.pad(taken(garment, answering), (0, PIXEL_WIDTH - 3))  # the fast kernels need equal widths
+        colours = F.scaled_dot_product_attention(queries[:, None], keys[:, None], values[:, None])[:, 0, :, :3]
+        warped = colours.new_zeros(len(colours), size**2, 3).scatter(1, asking.expand(-1, -1, 3), colours)
+        warped = warped.mT.unflatten(2, (size, size))
+        return features + self.out(F.pixel_unshuffle(warped, self.fold)), warped
 
 
 class Block(nn.Module):
@@ -107,7 +162,7 @@ class Block(nn.Module):
     def forward(self, features: Tensor, context: Context) -> Tensor:
         scale, shift = self.film(context.film)[..., None, None].chunk(2, 1)
         features = torch.addcmul(shift, features, 1 + scale)
-        features = self.shortcut(features) + self.second(self.first(features))
+        out: Tensor = self.shortcut(features) + self.second(self.first(features))
         for layer in self.attention:
-            features = layer(features, context)
-        return features
+            out = layer(out, context)
+        return out

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from viewbench.core.seeds import derive_seed
 from viewbench.core.settings import Fraction
 from viewbench.datasets.tryon.preprocessing import Pair
 from viewbench.models.settings import SamplingSettings
+from viewbench.models.tryon.blocks import CrossAttention
 from viewbench.models.tryon.settings import PARTS, Part
 from viewbench.models.tryon.stage import LOW, Conditions, Pictures, TryOnStage, resized
 
@@ -148,9 +149,10 @@ class Cascade:
 
         It is the base stage's last cross-attention at its last step. None for a model without any.
         """
-        stage, seen = self.stages["base"], {}
-        if (layer := stage.networks[0].last_cross_attention) is None:
+        stage, seen = self.stages["base"], dict[str, Any]()
+        if not (layers := [each for each in stage.modules() if isinstance(each, CrossAttention)]):
             return None
+        layer = layers[-1]
         with ExitStack() as stack, torch.no_grad():
             stack.callback(layer.register_forward_pre_hook(lambda _, given: seen.update(given=given)).remove)
             sample_stage(stage, self.inputs(pairs, seed), {}, self.sampling["base"])

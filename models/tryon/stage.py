@@ -110,7 +110,7 @@ class TryOnStage(nn.Module):
 
 def _networks(method: Method, part: Part, shape: StageShape) -> nn.ModuleList:
     wirings = [Wiring(len(r.aligned), 1 + len(r.reads), part != "final", r.garment_unet) for r in roles(method, part)]
-    return nn.ModuleList(TryOnUNet(shape, each) for each in wirings).to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+    return nn.ModuleList(TryOnUNet(shape, each) for each in wirings).to(memory_format=torch.channels_last)
 
 
 def parameter_count(method: Method, part: Part, shape: StageShape) -> int:
@@ -123,7 +123,7 @@ def of_equal_size(method: Method, part: Part, shape: StageShape) -> StageShape:
     goal, low, high, tried = parameter_count("parallel-unet", part, shape), 0.25, 1.75, {}
     for _ in range(1 if method == "parallel-unet" else 8):
         scale = (low + high) / 2
-        scaled = shape.model_copy(update={"widths": tuple(4 * max(1, round(scale * w / 4)) for w in shape.widths)})
+        scaled = shape.model_copy(update={"widths": tuple(2 * max(2, round(scale * w / 2)) for w in shape.widths)})
         if scaled not in tried:
             tried[scaled] = parameter_count(method, part, scaled)
         low, high = (scale, high) if tried[scaled] < goal else (low, scale)

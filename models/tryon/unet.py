@@ -7,11 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from viewbench.models.tryon.blocks import Block, Context, CrossAttention, SelfAttention
+from viewbench.models.tryon.blocks import Block, Context, CrossAttention, PixelAttention, SelfAttention
 from viewbench.models.tryon.poses import MAPS, PoseEmbedding, pose_maps
 from viewbench.models.tryon.settings import StageShape
 
 Place = tuple[int, bool]  # a level, and whether on the way up
+Levels = dict[Place, Tensor]
+Contexts = Callable[[Place], Context]
 FREQUENCIES = 16
 
 
@@ -47,10 +49,8 @@ class Stream(nn.Module):
             {str(index): nn.Conv2d(widths[index + 1], widths[index], 1) for index in range(stop, lowest)}
         )
 
-    def forward(
-        self, pictures: Tensor, maps: Tensor | None, context: Callable[[Place], Context]
-    ) -> dict[Place, Tensor]:
-        """The features that leave each level."""
+    def descend(self, pictures: Tensor, maps: Tensor | None, context: Contexts) -> tuple[Levels, list[Tensor]]:
+        """The features that leave each level, and those of each block for the skip links."""
         features = self.stem(F.pixel_unshuffle(pictures, self.fold).contiguous(memory_format=torch.channels_last))
         features = features if self.maps is None else features + self.maps(maps)
         skips, left = [], {}
@@ -59,6 +59,10 @@ class Stream(nn.Module):
             for block in blocks.children():
                 skips.append(features := block(features, context((index, False))))
             left[index, False] = features
+        return left, skips
+
+    def ascend(self, features: Tensor, skips: list[Tensor], context: Contexts) -> Levels:
+        left = {}
         for name, blocks in self.up.items():
             if name in self.grow:
                 features = F.interpolate(self.grow[name](features), scale_factor=2)
@@ -103,7 +107,10 @@ class TryOnUNet(nn.Module):
         self.garment = None
         if wiring.garment_unet:  # it stops after the last cross-attention
             self.garment = Stream(3, maps, shape, shape.garment_blocks or shape.blocks, lambda _: [], stop=first)
-        outputs = 3 + pictures * shape.shortcuts
+        self.pixels = None
+        if wiring.garment_unet and shape.pixel_attention:
+            self.pixels = PixelAttention(shape.widths[-1], shape.stride, shape.pixel_attention)
+        outputs = 3 + (pictures + (self.pixels is not None)) * shape.shortcuts
         self.head = nn.Conv2d(shape.widths[0], outputs * shape.fold**2, 3 if shape.fold < 4 else 1, padding="same")
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)  # type: ignore[arg-type]
@@ -127,23 +134,26 @@ class TryOnUNet(nn.Module):
         film, grid, maps = F.silu(film), pictures.shape[-1] // self.shape.fold, {}
         for level in {0, *range(self.first_attention, len(self.shape.widths))} if self.uses_maps else ():
             maps[level] = pose_maps(poses[:, 0], grid >> level), pose_maps(poses[:, 1], grid >> level)
-        warped: dict[Place, Tensor] = {}
-        if self.garment is not None:
-            warped = self.garment(garment, maps[0][1] if maps else None, lambda _: Context(film))
+        sources: Levels = {}
+        if self.garment is not None and garment is not None:
+            sources, skips = self.garment.descend(garment, maps[0][1] if maps else None, lambda _: Context(film))
+            sources |= self.garment.ascend(skips[-1], skips, lambda _: Context(film))
         own_film, own_maps = spread(film), {level: (spread(a), spread(b)) for level, (a, b) in maps.items()}
 
         def context(place: Place) -> Context:
             if place[0] < self.first_attention:
                 return Context(own_film)
-            return Context(own_film, tokens, spread(warped[place]) if warped else None, own_maps.get(place[0]))
+            return Context(own_film, tokens, spread(sources[place]) if sources else None, own_maps.get(place[0]))
 
-        shown = None if not maps else own_maps[0][0] if warped else torch.cat(own_maps[0], 1)
-        out = F.pixel_shuffle(self.head(self.person(pictures, shown, context)[0, True]), self.shape.fold)
+        shown = None if not maps else own_maps[0][0] if sources else torch.cat(own_maps[0], 1)
+        _, skips = self.person.descend(pictures, shown, context)
+        features = skips[-1]
+        if self.pixels is not None and garment is not None:
+            source = sources[len(self.shape.widths) - 1, True]
+            features, picture = self.pixels(features, *map(spread, (source, garment, poses)))
+            pictures = torch.cat([pictures, picture], 1)
+        out: Tensor = F.pixel_shuffle(self.head(self.person.ascend(features, skips, context)[0, True]), self.shape.fold)
         if not self.shape.shortcuts:
             return out
-        shares = out[:, 3:, None] * pictures.unflatten(1, (-1, 3))
+        shares = out[:, 3:, None] * torch.unflatten(pictures, 1, (-1, 3))
         return out[:, :3] + shares.sum(1)
-
-    @property
-    def last_cross_attention(self) -> CrossAttention | None:
-        return next((each for each in reversed([*self.person.modules()]) if isinstance(each, CrossAttention)), None)

@@ -131,6 +131,8 @@ def _use_tryon(tryon: Any, sources: Sources) -> None:
         open_set(sources.tryon, garments)  # names what is wrong with it
         tryon["data"].update(folder=str(sources.tryon.resolve()), garments=garments)
         tryon["training"]["swap_colours"] = False
+        for shape in (tryon[part]["shape"] for part in ("base", "super")):
+            shape["pixel_attention"] *= 2  # real garments fill more of their pictures
     if sources.fabrics is not None:
         list_items(sources.fabrics, IMAGE_SUFFIXES)
         tryon["data"]["figures"]["photos"] = str(sources.fabrics.resolve())

@@ -121,14 +121,14 @@ tryon:  # the paper's sizes and schedules; its sampling steps are rounded to div
   data: {validation: 200, figures: {train: 20000, validation: 100, test: 3000}}
   sizes: {base: 128, super: 256, final: 1024}
   training:
-    {devices: 8, strategy: fsdp, precision: bf16-mixed, optimiser: adamw, warmup_steps: 10000, weight_decay: 0, ema_decay: 0.9999, condition_dropout: 0.1, mirror: false, swap_colours: false}
+    {devices: 8, strategy: fsdp, precision: bf16-mixed, optimiser: adamw, warmup_steps: 10000, weight_decay: 0, ema_decay: 0.9999, condition_dropout: 0.1, blur: 0, mirror: false, swap_colours: false}
   base:
     shape:
-      {fold: 1, widths: [128, 256, 512, 1024], blocks: [3, 4, 6, 7], head_width: 128, embedding: 512, pose_maps: false, shortcuts: false, augmentation: 10, diffusion: &noise {snr_scale: 1, scale_input: false, prediction: epsilon, spacing: leading}}
+      {fold: 1, widths: [128, 256, 512, 1024], blocks: [3, 4, 6, 7], attention_levels: 2, head_width: 128, embedding: 512, pose_maps: false, pixel_attention: 0, shortcuts: false, augmentation: 10, diffusion: &noise {snr_scale: 1, scale_input: false, prediction: epsilon, spacing: leading}}
     schedule: &long {steps: 500000, batch: 256, accumulate: 4, learning_rate: 0.0001, final_rate_share: 1}
   super:
     shape:
-      {fold: 1, widths: [128, 128, 256, 512, 1024], blocks: [2, 3, 4, 7, 7], garment_blocks: [2, 3, 4, 6, 7], attention_levels: 1, head_width: 128, embedding: 512, pose_maps: false, shortcuts: false, augmentation: 10, diffusion: *noise}
+      {fold: 1, widths: [128, 128, 256, 512, 1024], blocks: [2, 3, 4, 7, 7], garment_blocks: [2, 3, 4, 6, 7], attention_levels: 1, head_width: 128, embedding: 512, pose_maps: false, pixel_attention: 0, shortcuts: false, augmentation: 10, diffusion: *noise}
     schedule: *long
   final:
     crop: 256

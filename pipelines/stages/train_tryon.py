@@ -12,10 +12,12 @@ from viewbench.pipelines import layout
 from viewbench.pipelines.stages.context import Stage
 from viewbench.pipelines.stages.running import start_run
 from viewbench.pipelines.tryon.settings import Sizes, Trained, TrainedOnCrops
+from viewbench.trainers.harness import without_denormals
 from viewbench.trainers.tryon.settings import TryOnTraining
 from viewbench.trainers.tryon.training import Examples, train_stage
 
 
+@without_denormals()
 def _train(stage: Stage, part: Part, method: Method, seed: str, settings: Trained, out: Path) -> None:
     sizes, training = stage.settings("tryon.sizes", Sizes), stage.settings("tryon.training", TryOnTraining)
     run = start_run(stage, seed, index := layout.TRYON_DATA / "train" / INDEX)

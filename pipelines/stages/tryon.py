@@ -16,11 +16,12 @@ from viewbench.pipelines.stages.context import Stage
 from viewbench.pipelines.stages.running import start_run
 from viewbench.pipelines.stages.spreading import workers_for
 from viewbench.pipelines.tryon.settings import CascadeSampling
-from viewbench.trainers.harness import Run
+from viewbench.trainers.harness import Run, without_denormals
 
-_load, _open = cache(Cascade.load), cache(PairFolder)
+_load, _open = cache(Cascade.load), cache(PairFolder)  # in the workers
 
 
+@without_denormals()
 def tryon_levels(stage: Stage, method: str, seed: str) -> None:
     from viewbench.trainers.tryon.levels import search_levels
 
@@ -30,7 +31,7 @@ def tryon_levels(stage: Stage, method: str, seed: str) -> None:
     }
     run, pairs = (
         start_run(stage, seed, layout.TRYON_DATA / "validation", *files.values()),
-        _open(layout.TRYON_DATA / "validation"),
+        PairFolder(layout.TRYON_DATA / "validation"),
     )
     sampling = {part: Sampling(**getattr(settings, part).model_dump()) for part in PARTS}
     with run.reproducibly():
@@ -43,6 +44,7 @@ def tryon_levels(stage: Stage, method: str, seed: str) -> None:
         cascade.write_sampling(out, scores)
 
 
+@without_denormals()
 def _sample(model: Path, split: str, items: tuple[Listed, ...], run: Run, out: Path) -> None:
     cascade, pairs = _load(model, run.device), {each.id: _open(layout.TRYON_DATA / split).pair(each) for each in items}
     with run.reproducibly(), atomic_folder(out) as folder:
@@ -61,12 +63,14 @@ def tryon_sample(stage: Stage, method: str, seed: str) -> None:
     model = layout.TRYON_MODELS / method / seed / "cascade"
     work, tasks = stage.start(model, layout.TRYON_DATA / "test", layout.TRYON_DATA / "grid"), {}
     for split in ("test", "grid"):
-        for number, items in enumerate(batched(_open(layout.TRYON_DATA / split).listed, batch, strict=False)):
+        for number, items in enumerate(batched(PairFolder(layout.TRYON_DATA / split).listed, batch, strict=False)):
             part = work / f"{split}-{number}"
             tasks[part.name] = Task(partial(_sample, model, split, items, run, part), part)
     workers_for(stage, run.accelerator == "cuda").finish(tasks, stage.name)
     with atomic_folder(layout.predictions("tryon", method, seed)) as out:
         for name in tasks:
             copy_into(work / name, out)
-        count = sum(each.numel() for own in _load(model, Run().device).stages.values() for each in own.parameters())
+        count = sum(
+            each.numel() for own in Cascade.load(model, Run().device).stages.values() for each in own.parameters()
+        )
         write_record(out / "model.json", "tryon-size", {"parameters": count})

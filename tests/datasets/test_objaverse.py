@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import trimesh
-from helpers import repro, run, set_params
+from helpers import repro_apart, run, set_params
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.files import read_json
@@ -171,7 +171,7 @@ def test_a_killed_download_goes_on_and_its_cache_serves_a_workspace_offline(hub,
     assert [hub.requests[PATHS[uid]] for uid in UIDS] == [2, 1, 1, 1, 0, 1]
 
     (tmp_path / "cache").rename(tmp_path / "moved")
-    assert "render" in repro(workspace, "render")
+    assert "render" in repro_apart(workspace, "render")
     set_params(workspace, {"scoring.image_protocol": "viewbench-v1"})
     assert "vgg16" in run("viewbench", "stage", "fingerprint", cwd=workspace, ok=False).stderr
     entries = Manifest.read(workspace / "outputs/objects/objects.json").objects

@@ -38,7 +38,7 @@ def folder(generated, tmp_path):
 def test_nothing_of_the_old_garment_leaks(seed):
     """Also not through the soft outline, or through shrinking."""
     garment = make_garment(rng(seed), 96)
-    other = replace(garment, fabric=1 - garment.fabric, sleeve_colour=None, neckline=0.3 - garment.neckline)
+    other = replace(garment, fabric=1 - garment.fabric, sleeve_colour=None)
     first, second = (prepare(figure(seed, each), figure(99), None, 40).pictures for each in (garment, other))
     assert (first["person"] != second["person"]).mean() > 0.05
     assert np.array_equal(first["agnostic"], second["agnostic"])

@@ -14,7 +14,7 @@ from viewbench.models.tryon.blocks import Context, CrossAttention, SelfAttention
 from viewbench.models.tryon.cascade import Cascade, Sampling
 from viewbench.models.tryon.poses import pose_maps
 from viewbench.models.tryon.settings import PARTS, StageShape
-from viewbench.models.tryon.stage import Role, TryOnStage, of_equal_size, parameter_count
+from viewbench.models.tryon.stage import Role, TryOnStage, _networks, of_equal_size, parameter_count
 from viewbench.pipelines.commands.init import apply_preset
 from viewbench.trainers.tryon.baselines import mean_colour, paste, thin_plate
 
@@ -48,8 +48,6 @@ def test_the_paper_preset_is_near_the_published_size(part, published):
 
 def test_the_garment_unet_stops_early_and_the_last_stage_has_no_attention():
     with torch.device("meta"):
-        from viewbench.models.tryon.stage import _networks
-
         base, second, last = (_networks("parallel-unet", part, shape_of("paper", part))[0] for part in PARTS)
     assert [[len(level) for level in each.garment.up.values()] for each in (base, second)] == [[7, 6], [7]]
     counts = [sum(isinstance(m, CrossAttention) for m in each.modules()) for each in (base, second, base.garment)]

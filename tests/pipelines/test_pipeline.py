@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -7,7 +6,7 @@ import time
 
 import psutil
 import pytest
-from helpers import REPOSITORY, cli, repro, rows_of, run, set_params, user_report
+from helpers import REPOSITORY, cli, repro, repro_apart, rows_of, run, set_params, user_report
 
 from viewbench.core.files import read_json, tree_digest
 from viewbench.core.settings import read_yaml
@@ -82,10 +81,10 @@ def test_changed_code_reruns_its_stages_and_a_comment_reruns_none(workspace):
     )
     file, hulls = source / "geometry/hull.py", workspace / "outputs/image_to_3d/predictions/true_hull"
     file.write_text("# A remark.\n" + file.read_text().replace("The half level", "Half the level"))
-    assert repro(workspace) == {"fingerprint"}
+    assert repro_apart(workspace) == {"fingerprint"}
     before = tree_digest(hulls)
     file.write_text(file.read_text().replace("0.5 - hull_coverage", "0.4 - hull_coverage"))
-    assert repro(workspace, "true_hull", "sample", "splat") == {"fingerprint", "true_hull"}
+    assert repro_apart(workspace, "true_hull", "sample", "splat") == {"fingerprint", "true_hull"}
     assert tree_digest(hulls) != before  # so the workspace's own code ran
 
 
@@ -139,7 +138,7 @@ def test_outside_methods_join_as_the_docs_show(workspace, tmp_path, monkeypatch)
     (info / "entry_points.txt").write_text(
         f"[{group}]\n" + "".join(f"{name} = {place}\n" for name, place in points.items())
     )
-    monkeypatch.setenv("PYTHONPATH", str(info.parent), prepend=os.pathsep)
+    monkeypatch.syspath_prepend(info.parent)
 
     sections = {
         key: value for text in documented("yaml") for key, value in YAML(typ="safe").load(text)["outside"].items()
@@ -152,7 +151,8 @@ def test_outside_methods_join_as_the_docs_show(workspace, tmp_path, monkeypatch)
     assert "grey" in {row["method"] for row in rows_of(workspace / "reports/costs.csv")}
 
     (theirs / f"{split['test'][0]}.obj").rename(theirs / "misnamed.obj")
-    assert split["test"][0] in run("dvc", "repro", cwd=workspace, ok=False).stderr
+    repro(workspace, "outside_image_to_3d")
+    assert split["test"][0] in cli("stage", "score_image_to_3d", cwd=workspace, ok=False).stderr
 
 
 @user_report("ArthurBrussee/brush/issues/525")

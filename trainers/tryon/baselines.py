@@ -90,7 +90,7 @@ def thin_plate(pair: Pair) -> Array:
     size = len(garment)
     shifts = spline((coarse := centres(min(size, SPLINE_GRID))).reshape(-1, 2)).reshape(coarse.shape)
     places = (centres(size) + cv2.resize(shifts, (size, size))) * size - 0.5
-    return _dressed(pair, cv2.remap(garment, places.astype(np.float32), None, cv2.INTER_CUBIC))  # type: ignore[call-overload]
+    return _dressed(pair, cv2.remap(garment, places.astype(np.float32), None, cv2.INTER_CUBIC))
 
 
 BASELINES: dict[str, Callable[[Pair], Array]] = {"thin-plate": thin_plate, "paste": paste, "mean-colour": mean_colour}
