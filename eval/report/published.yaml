@@ -24,3 +24,17 @@ splatting:
     SGS: 26.30 0.873 0.091 0.0139 0.0084
     E-SGS on 2DGS: 28.58 0.885 0.070 0.0169 0.0087
     E-SGS on 3DGS: 28.95 0.898 0.062 0.0165 0.0082
+
+tryon:
+  title: "Published: unpaired try-on on VITON-HD"
+  source: >-
+    As reported by TryOnDiffusion (arXiv:2306.08276), for models trained on four million private pairs. Other data,
+    model sizes and protocol than in any table of viewbench's own runs.
+  header: [Method, FID ↓, KID x 1000 ↓]
+  rows:
+    TryOnGAN: 30.202 18.586
+    SDAFN: 33.511 20.929
+    HR-VITON: 30.458 17.257
+    TryOnDiffusion: 23.352 10.838
+    With concatenation: 25.093 12.360
+    As two networks: 28.330 17.339

@@ -81,7 +81,7 @@ def test_a_lost_store_is_rebuilt_and_a_cache_hit_adds_nothing(finished, workspac
     (workspace / "mlflow.db").unlink()
     for folder in ("mlartifacts", "outputs"):
         shutil.rmtree(workspace / folder)
-    run("dvc", "checkout", "dvc.yaml", cwd=workspace)
+    run("dvc", "checkout", "--allow-missing", cwd=workspace)
     for _ in range(2):
         sync(store := Store(Tracking(), workspace), workspace)
     assert runs_in(store.client).keys() == runs_in(MlflowClient(f"sqlite:///{finished}/mlflow.db")).keys()

@@ -15,14 +15,20 @@ from viewbench.models.tryon.cascade import Cascade, as_bytes, sample_stage
 LEAST_SIDE = 32  # LPIPS is taken at no fewer pixels
 
 
-def _measure(pairs: Sequence[Pair], size: int) -> tuple[Lpips, Array]:
-    masks = np.stack([resize(each.pictures["truth_mask"], size, size) > 127 for each in pairs])
-    masks[:, size // 2, size // 2] |= ~masks.any((1, 2))
-    return Lpips("vgg", True, _inside([each.pictures["truth"] for each in pairs], masks), masks), masks
+class GarmentLpips:
+    """The distance of some pairs' results from their truths, inside the true garment, at one size."""
 
+    def __init__(self, pairs: Sequence[Pair], size: int) -> None:
+        self.masks = np.stack([resize(each.pictures["truth_mask"], size, size) > 127 for each in pairs])
+        self.masks |= ~self.masks.any((1, 2), keepdims=True)  # where no garment shows, all of the picture counts
+        self.lpips = Lpips("vgg", True, self._inside([each.pictures["truth"] for each in pairs]), self.masks)
 
-def _inside(pictures: Sequence[Array] | Array, masks: Array) -> Array:
-    return np.where(masks[..., None], to_floats(np.stack([resize(each, *masks.shape[1:]) for each in pictures])), 1)
+    def _inside(self, pictures: Sequence[Array] | Array) -> Array:
+        resized = np.stack([resize(each, *self.masks.shape[1:]) for each in pictures])
+        return np.where(self.masks[..., None], to_floats(resized), 1)
+
+    def __call__(self, pictures: Array) -> Array:
+        return self.lpips(self._inside(pictures))
 
 
 def search_levels(
@@ -35,15 +41,10 @@ def search_levels(
         tried = {level: sampling[part].model_copy(update={"level": level}) for level in levels}
         made, distances = {level: list[dict[str, Tensor]]() for level in levels}, dict.fromkeys(levels, 0.0)
         for group, low in zip(groups, before, strict=True):
-            inputs, (measure, masks) = (
-                cascade.inputs(group, seed),
-                _measure([*group.values()], max(stage.size, LEAST_SIDE)),
-            )
+            inputs, measure = cascade.inputs(group, seed), GarmentLpips([*group.values()], max(stage.size, LEAST_SIDE))
             for level in levels:
                 made[level].append(sample_stage(stage, inputs, low, tried[level]))
-                distances[level] += float(measure(_inside(as_bytes(made[level][-1]["truth"]), masks)).sum()) / len(
-                    pairs
-                )
+                distances[level] += float(measure(as_bytes(made[level][-1]["truth"])).sum()) / len(pairs)
         best = min(levels, key=distances.__getitem__)
         sampling[part], before, scores[str(part)] = tried[best], made[best], distances
     return replace(cascade, sampling=sampling), scores
