@@ -471,7 +471,7 @@ transparent:  # NU-NeRF: `dvc repro pipelines/transparent/dvc.yaml`. Lengths are
 
 tryon:  # TryOnDiffusion: `dvc repro pipelines/tryon/dvc.yaml`
   seeds: [0]
-  methods: [parallel-unet]  # add the ablations, at equal size: concatenation, two-networks
+  methods: [parallel-unet]  # add the ablations, at equal size: concatenation, two-networks, no-pixel-attention
   data:
     folder: null  # VITON-HD or DressCode; null generates figures
     garments: worn  # cut from another person's photo; or product, for flat shots
@@ -516,7 +516,7 @@ tryon:  # TryOnDiffusion: `dvc repro pipelines/tryon/dvc.yaml`
       shortcuts: true  # the output may pass on each pixel of the aligned inputs
       augmentation: 0.03  # at level u, exp(-this x u^2) of a condition's variance is signal
       diffusion: {schedule: cosine, snr_scale: 0.005, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
-    schedule: {steps: 2200, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
+    schedule: {steps: 1500, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
   super:
     shape:
       fold: 4
@@ -531,7 +531,7 @@ tryon:  # TryOnDiffusion: `dvc repro pipelines/tryon/dvc.yaml`
       shortcuts: true
       augmentation: 0.03
       diffusion: {schedule: cosine, snr_scale: 0.005, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
-    schedule: {steps: 1300, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
+    schedule: {steps: 1000, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
   final:  # shared by all methods
     crop: 32  # it trains on crops of this size
     shape:
@@ -547,7 +547,7 @@ tryon:  # TryOnDiffusion: `dvc repro pipelines/tryon/dvc.yaml`
       shortcuts: true
       augmentation: 0.03
       diffusion: {schedule: cosine, snr_scale: 0.005, scale_input: true, prediction: sample, min_snr: null, spacing: trailing}
-    schedule: {steps: 1600, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
+    schedule: {steps: 1500, batch: 8, accumulate: 1, learning_rate: 0.005, final_rate_share: 0.02}
   sampling:
     batch: 8
     levels: [0.0, 0.25, 0.5]  # of noise augmentation; each stage takes the best on the validation pairs

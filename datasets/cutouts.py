@@ -45,7 +45,7 @@ def _without_specks(found: Array) -> Array:
     return kept
 
 
-def off_plain_background(rgb: Array) -> Array | None:
+def off_plain_background(rgb: Array, contrast: float = LEAST_CONTRAST) -> Array | None:
     """RGBA bytes, or None if the background is not plain.
 
     What has the background's colour is background, unless the object surrounds it and it is small or not quite
@@ -55,7 +55,7 @@ def off_plain_background(rgb: Array) -> Array | None:
     if grain > MOST_GRAIN:
         return None
     distance = np.abs(rgb - backdrop).max(-1)
-    solid = _without_specks(distance > max(LEAST_CONTRAST, 4 * grain))
+    solid = _without_specks(distance > max(contrast, 4 * grain))
     gaps, count = ndimage.label(ndimage.binary_fill_holes(solid) & ~solid)
     # JPEG rings beside every edge, so a gap is held against the background that is as near to the object.
     beside = ndimage.binary_dilation(solid, iterations=RINGING) & ~solid & (gaps == 0)

@@ -31,8 +31,9 @@ def _betas(schedule: Literal["cosine", "stable_diffusion"], snr_scale: float) ->
 class Diffusion:
     """Latents have any shape; timesteps run along their first axis."""
 
-    def __init__(self, settings: DiffusionSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: DiffusionSettings, clip: bool = False) -> None:
+        """With `clip`, sampling keeps each estimate of the clean pixels in [-1, 1]."""
+        self.settings, self.clip = settings, clip
         self.scheduler = DDIMScheduler(
             TIMESTEPS,
             trained_betas=_betas(settings.schedule, settings.snr_scale),
@@ -41,7 +42,7 @@ class Diffusion:
             timestep_spacing=settings.spacing,
             steps_offset=int(settings.spacing == "leading"),
             set_alpha_to_one=settings.spacing == "trailing",
-            clip_sample=False,
+            clip_sample=clip,
         )
 
     def add_noise(self, clean: Tensor, noise: Tensor, timesteps: Tensor) -> Tensor:
@@ -112,6 +113,8 @@ class Diffusion:
             else:
                 prediction = denoise(latents, timestep, True)
                 prediction = torch.lerp(denoise(latents, timestep, False), prediction, sampling.guidance)
-            step = self.scheduler.step(prediction, timestep, latents, eta=sampling.eta, generator=generator)
+            step = self.scheduler.step(
+                prediction, timestep, latents, eta=sampling.eta, use_clipped_model_output=self.clip, generator=generator
+            )
             latents = step.prev_sample
         return latents

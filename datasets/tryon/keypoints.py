@@ -24,6 +24,19 @@ AT_REST[UPPER_BODY] = [
 ]  # fmt: skip
 
 
+def _anchors() -> tuple[Array, Array]:
+    """Places on the body, as weights of the joints: a grid on the torso, and a row along each arm."""
+    one, (right, left), u = np.eye(JOINTS), (arm[0] for arm in ARMS), np.linspace(0, 1, 5)[:, None]
+    neck = one[NECK] - (one[right] + one[left]) / 2  # off the middle when the body turns
+    shoulders = (1 - u) * one[right] + u * one[left]
+    hips = (1.2 - 1.4 * u) * one[HIPS[0]] + (1.4 * u - 0.2) * one[HIPS[1]]
+    arms = [(1 - t) * one[arm[k]] + t * one[arm[k + 1]] for arm in ARMS for k in (0, 1) for t in (1 / 3, 2 / 3, 1)]
+    return (np.linspace(shoulders, hips, 6) + 4 * u * (1 - u) * neck).reshape(-1, JOINTS), np.array(arms)
+
+
+ON_TORSO, ON_ARMS = _anchors()
+
+
 def read_pose(path: Path, width: int, height: int) -> Array:
     """In the pixels of a photo of that size: the most confident person of OpenPose's JSON, or DressCode's."""
     record = read_json(path)
@@ -33,7 +46,7 @@ def read_pose(path: Path, width: int, height: int) -> Array:
         else:
             people = [np.reshape(each["pose_keypoints_2d"], (-1, 3)) for each in record["people"]]
             joints = max(people, key=lambda each: each[:, 2].sum(), default=np.zeros((JOINTS, 3)))
-        joints = np.asarray(joints, np.float32)
+        joints = np.asarray(joints if len(joints) else np.zeros((JOINTS, 3)), np.float32)
     if len(joints) not in (JOINTS, 25):
         raise ViewbenchError(f"{path}: has {len(joints)} joints; OpenPose's COCO model has 18, and BODY_25 has 25")
     joints = joints[IN_BODY_25] if len(joints) == 25 else joints
@@ -41,6 +54,29 @@ def read_pose(path: Path, width: int, height: int) -> Array:
     if found.any() and not 1 < joints[found, :2].max() < 1.5 * max(width, height):
         raise ViewbenchError(f"{path}: its joints are not in the pixels of a {width} x {height} photo")
     return np.where(found[:, None], np.column_stack([joints[:, :2], found]), 0).astype(np.float32)
+
+
+def fitted_pose(mask: Array) -> Array:
+    """For a garment with no joints: a body at rest, fitted to its height, and to its width at the hem. In pixels."""
+    (rows, columns), pose = np.nonzero(mask), AT_REST.copy()
+    if not len(rows):
+        return 0 * pose
+    top, bottom = rows.min(), rows.max() + 1
+    left, right = np.quantile(columns[rows >= bottom - max(1, 0.1 * (bottom - top))], [0.02, 0.98]) + (0, 1)
+    rest = (AT_REST[UPPER_BODY, :2] - (0.5, 0.74)) / (0.29, 0.49)  # in the hem's widths, and the garment's heights
+    pose[UPPER_BODY, :2] = rest * (right - left, bottom - top) + ((left + right) / 2, bottom)
+    return pose
+
+
+def with_hips(pose: Array) -> Array:
+    """Half-length photos often lack them. They are put below the shoulders, as on a body at rest."""
+    pose, (right, left) = pose.copy(), pose[[arm[0] for arm in ARMS]]
+    if right[2] and left[2]:
+        across = left[:2] - right[:2]
+        down = np.array([-across[1], across[0]]) * (1 if across[0] > 0 else -1)
+        for hip, share in zip(HIPS, (0.18, 0.82), strict=True):
+            pose[hip] = pose[hip] if pose[hip, 2] else (*(right[:2] + share * across + 1.57 * down), 1)
+    return pose
 
 
 def mirrored(poses: Array) -> Array:
@@ -57,9 +93,8 @@ def shared_joints(first: Array, second: Array) -> list[int]:
 def pose_difference(person: Array, garment: Array) -> float | None:
     """The RMS distance between the upper body's joints, with each set centred and scaled to an RMS radius of 1.
 
-    A garment with no pose counts as at rest. None if they share fewer than three joints.
+    None if they share fewer than three joints.
     """
-    garment = garment if garment[:, 2].any() else AT_REST
     if len(joints := shared_joints(person, garment)) < 3:
         return None
     first, second = (each[joints, :2] - each[joints, :2].mean(0) for each in (person, garment))

@@ -1,6 +1,6 @@
 """VITON-HD's and DressCode's folders. docs/tryon.md lists what is read of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
@@ -137,8 +137,12 @@ def open_set(folder: Path, garments: Garments) -> VitonHd | DressCode:
 def split_pairs(source: VitonHd | DressCode, pairing: Pairing, validation: int) -> dict[str, list[PairFiles]]:
     """A set with no validation_pairs.txt gives up some training people: a name up to its last _ is a person's."""
     train, test = source.training(), source.listed("test", pairing)
-    if (source.root / "validation_pairs.txt").exists():
-        return {"train": train, "validation": source.listed("validation", "unpaired")[:validation], "test": test}
+    if not all(each.truth for each in test):  # a few lines that name a person's own garment stand for nothing
+        test = [replace(each, truth=None) for each in test]
+    if (file := source.root / "validation_pairs.txt").exists():
+        if not (known := [each for each in source.listed("validation", "unpaired") if each.truth]):
+            raise ViewbenchError(f"{file}: none of its pairs has a truth; without this file, training people are used")
+        return {"train": train, "validation": known[:validation], "test": test}
 
     def person(pair: PairFiles) -> str:
         return pair.person.picture.stem.rsplit("_", 1)[0]

@@ -4,16 +4,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from viewbench.core.errors import ViewbenchError, reading
 from viewbench.core.images import Array, composite, read_rgba, to_bytes, to_floats
-from viewbench.datasets.cutouts import off_plain_background
+from viewbench.datasets.cutouts import LEAST_CONTRAST, off_plain_background
 from viewbench.datasets.tryon.keypoints import JOINTS, read_pose
 
 Parser = Literal["viton-hd", "atr"]
 ARM_LABELS = 15, 14  # the right and the left, in both
+CONTRASTS = LEAST_CONTRAST, 0.008  # the second finds a white garment on white
+LEAST_SHARE = 0.08  # of a product shot: less is only its print
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,12 @@ class Worn:
         rgb, _ = _read_rgb(self.picture)
         parse = _fitted(_read_parse(self.parse, self.parser), self.parse, self.picture, rgb)
         pose = read_pose(self.pose, *rgb.shape[1::-1]) if self.pose else np.zeros((JOINTS, 3), np.float32)
+        left, top, width, height = cv2.boundingRect(parse)
+        offsets = np.abs((pose[pose[:, 2] > 0, :2] - (left, top)) / (width, height) - 0.5)
+        if 2 * (offsets.max(1) > 0.55).sum() > len(offsets):
+            raise ViewbenchError(
+                f"{self.pose}: its joints do not lie on the person of {self.parse}; is it of another size?"
+            )
         return Photo(rgb, parse, pose, LABELS[self.parser])
 
 
@@ -95,8 +104,11 @@ class Product:
         if self.mask is not None:
             level = _fitted(to_bytes(composite(read_rgba(self.mask), 0)).max(-1), self.mask, self.picture, rgb)
         elif level.min() >= 128:
-            if (cut := off_plain_background(to_floats(rgb))) is None:
-                raise ViewbenchError(f"{self.picture}: its background is not plain, so it needs a mask or a parse map")
+            cuts = (off_plain_background(to_floats(rgb), contrast) for contrast in CONTRASTS)
+            if (
+                cut := next((c for c in cuts if c is not None and (c[..., 3] > 127).mean() > LEAST_SHARE), None)
+            ) is None:
+                raise ViewbenchError(f"{self.picture}: does not stand out from a plain background, so it needs a mask")
             level = cut[..., 3]
         parse = (level > level.max() // 2) * np.uint8(LABELS["viton-hd"].garment[0])
         return Photo(rgb, parse, np.zeros((JOINTS, 3), np.float32))

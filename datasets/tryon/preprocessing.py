@@ -7,7 +7,7 @@ import numpy as np
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.images import Array, resize
-from viewbench.datasets.tryon.keypoints import ARMS
+from viewbench.datasets.tryon.keypoints import ARMS, fitted_pose, with_hips
 from viewbench.datasets.tryon.photos import ARM_LABELS, Photo, Product, Worn
 
 GREY = 128
@@ -48,7 +48,7 @@ def only(rgb: Array, mask: Array) -> Array:
 
 @dataclass(frozen=True)
 class Square:
-    """A photo's shorter side is padded with its border, so that nothing of it is lost."""
+    """A photo's shorter side is padded, with its border or a grey level, so that nothing of it is lost."""
 
     height: int
     width: int
@@ -61,10 +61,11 @@ class Square:
     def corner(self) -> tuple[int, int]:
         return (self.side - self.width) // 2, (self.side - self.height) // 2
 
-    def picture(self, rgb: Array, size: int) -> Array:
+    def picture(self, rgb: Array, size: int, fill: int | None = None) -> Array:
         left, top = self.corner
         margins = top, self.side - self.height - top, left, self.side - self.width - left
-        return resize(cv2.copyMakeBorder(rgb, *margins, cv2.BORDER_REPLICATE), size, size)
+        border = cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT
+        return resize(cv2.copyMakeBorder(rgb, *margins, border, value=(fill or 0,) * 3), size, size)
 
     def pose(self, pose: Array) -> Array:
         placed: Array = np.column_stack([(pose[:, :2] + self.corner) / self.side, pose[:, 2]]) * pose[:, 2:]
@@ -99,8 +100,13 @@ def prepare(person: Photo, garment: Photo, truth: Photo | None, size: int) -> Pa
     pictures: dict[str, Array] = {}
     for name, (rgb, mask) in sources.items():
         square = Square(*mask.shape)
-        pictures |= {name: square.picture(rgb, size), f"{name}_mask": square.picture(mask * np.uint8(255), size)}
-    return Pair(pictures, np.stack([Square(*each.parse.shape).pose(each.pose) for each in (person, garment)]))
+        pictures[name] = square.picture(rgb, size, GREY if name == "garment" else None)
+        pictures[f"{name}_mask"] = square.picture(mask * np.uint8(255), size, 0)
+    source = garment.pose if garment.pose.any() else fitted_pose(garment.garment)
+    poses = [
+        Square(*each.parse.shape).pose(with_hips(pose)) for each, pose in ((person, person.pose), (garment, source))
+    ]
+    return Pair(pictures, np.stack(poses))
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def _correspondences(grid: PairFolder, item: Listed, folder: Path) -> Array:
     mask, worn = (
         resize(grid.picture(name, item), len(places), len(places)) > 127 for name in ("garment_mask", "person_mask")
     )
-    cells = np.argwhere(worn if worn.any() else mask)
+    cells = np.argwhere((worn if worn.any() else mask) & places.any(-1))
     picture = Image.fromarray(np.hstack([_cell(folder / "grid" / f"{item.id}.png"), _cell(grid.file("garment", item))]))
     pen = ImageDraw.Draw(picture)
     for index, (row, column) in enumerate(cells[:: max(1, len(cells) // LINES)][:LINES]):

@@ -124,8 +124,13 @@ class PixelAttention(nn.Module):
         nn.init.zeros_(self.query.weight)
         nn.init.zeros_(self.key.weight)
 
-    def forward(self, features: Tensor, source: Tensor, garment: Tensor, poses: Tensor) -> tuple[Tensor, Tensor]:
-        """From both UNets' features: the person's with the warped garment added, and that picture itself."""
+    def forward(
+        self, features: Tensor, source: Tensor, garment: Tensor, poses: Tensor, values: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """From both UNets' features: the person's with the warped garment added, and that picture itself.
+
+        With `values`, that picture is warped in the garment's place.
+        """
         size = garment.shape[-1]
         maps, count = [pose_maps(each, size) for each in poses.unbind(1)], math.ceil(self.share * size**2)
         ranks = maps[0][:, :-LOCATIONS].amax(1), F.avg_pool2d(garment.abs().amax(1), 3, 1, 1)
@@ -139,7 +144,9 @@ class PixelAttention(nn.Module):
             taken(F.pixel_shuffle(self.key(source), self.fold), answering),
             map(taken, maps, (asking, answering), strict=True),
         )
-        values = F.pad(taken(garment, answering), (0, PIXEL_WIDTH - 3))  # the fast kernels need equal widths
+        values = F.pad(
+            taken(garment if values is None else values, answering), (0, PIXEL_WIDTH - 3)
+        )  # the fast kernels need equal widths
         colours = F.scaled_dot_product_attention(queries[:, None], keys[:, None], values[:, None])[:, 0, :, :3]
         warped = colours.new_zeros(len(colours), size**2, 3).scatter(1, asking.expand(-1, -1, 3), colours)
         warped = warped.mT.unflatten(2, (size, size))

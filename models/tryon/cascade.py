@@ -1,7 +1,6 @@
 """Sample the three stages in turn."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +16,7 @@ from viewbench.core.seeds import derive_seed
 from viewbench.core.settings import Fraction
 from viewbench.datasets.tryon.preprocessing import Pair
 from viewbench.models.settings import SamplingSettings
-from viewbench.models.tryon.blocks import CrossAttention
+from viewbench.models.tryon.blocks import CrossAttention, PixelAttention
 from viewbench.models.tryon.settings import PARTS, Part
 from viewbench.models.tryon.stage import LOW, Conditions, Pictures, TryOnStage, resized
 
@@ -144,21 +143,24 @@ class Cascade:
             made = sample_stage(stage, inputs, made, self.sampling[part], plain)
         return as_bytes(made["truth"])
 
+    @torch.no_grad()
     def correspondences(self, pairs: Mapping[str, Pair], seed: int) -> Array | None:
-        """Pair x grid x grid x (x, y): where in the garment's picture each cell of the person looks most, in [0, 1].
+        """Pair x grid x grid x (x, y): where in the garment's picture each cell of the person looks, in [0, 1].
 
-        It is the base stage's last cross-attention at its last step. None for a model without any.
+        It is of the base stage's last step: its pixel attention's mean, or else its last cross-attention's peak.
         """
         stage, seen = self.stages["base"], dict[str, Any]()
-        if not (layers := [each for each in stage.modules() if isinstance(each, CrossAttention)]):
+        if not (layers := [each for each in stage.modules() if isinstance(each, CrossAttention | PixelAttention)]):
             return None
-        layer = layers[-1]
-        with ExitStack() as stack, torch.no_grad():
-            stack.callback(layer.register_forward_pre_hook(lambda _, given: seen.update(given=given)).remove)
+        with (layer := layers[-1]).register_forward_pre_hook(lambda _, given: seen.update(given=given)):
             sample_stage(stage, self.inputs(pairs, seed), {}, self.sampling["base"])
-            cells, grid = (
-                layer.weights(*seen["given"])[-len(pairs) :].argmax(-1).cpu().numpy(),
-                seen["given"][0].shape[-1],
-            )
-        places: Array = (np.stack([cells % grid, cells // grid], -1).reshape(-1, grid, grid, 2) + 0.5) / grid
+        given, by_pixel = seen["given"], isinstance(layer, PixelAttention)
+        grid = stage.size if by_pixel else given[0].shape[-1]
+        line = (torch.arange(grid, device=self.device) + 0.5) / grid
+        centres = torch.stack(torch.meshgrid(line, line, indexing="xy"))
+        if isinstance(layer, PixelAttention):
+            found = layer(*given, torch.cat([centres, centres[:1]]).expand_as(given[2]))[1][:, :2].permute(0, 2, 3, 1)
+        else:
+            found = centres.flatten(1).T[layer.weights(*given).argmax(-1)].unflatten(1, (grid, grid))
+        places: Array = found[-len(pairs) :].cpu().numpy()
         return places

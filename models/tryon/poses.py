@@ -1,40 +1,24 @@
 """How a network sees a pose: as tokens, as one pooled vector, and optionally as maps on its grid."""
 
-from functools import cache
-
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from viewbench.datasets.tryon.keypoints import ARMS, HIPS, JOINTS, NECK
+from viewbench.datasets.tryon.keypoints import JOINTS, ON_ARMS, ON_TORSO
 
 SPREAD = 0.05  # of a map's bump, in picture widths
 LOCATIONS = 2  # the maps that give each cell its place in the picture
-
-
-@cache
-def _anchors() -> Tensor:
-    """Places on the upper body, as weights of the joints: a grid on the torso, the neck, and a row along each arm."""
-    one = np.eye(JOINTS)
-    (right, _, _), (left, _, _) = ARMS
-    neck = one[NECK] - (one[right] + one[left]) / 2  # off the middle when the body turns
-    u = np.linspace(0, 1, 5)[:, None]
-    shoulders, hips = (
-        (1 - u) * one[right] + u * one[left],
-        (1.2 - 1.4 * u) * one[HIPS[0]] + (1.4 * u - 0.2) * one[HIPS[1]],
-    )
-    torso = (np.linspace(shoulders, hips, 6) + 4 * u * (1 - u) * neck).reshape(-1, JOINTS)
-    arms = [(1 - t) * one[arm[k]] + t * one[arm[k + 1]] for arm in ARMS for k in (0, 1) for t in (1 / 3, 2 / 3, 1)]
-    return torch.tensor(np.array([*torso, *arms]), dtype=torch.float32, device="cpu")
-
-
-MAPS = len(_anchors()) + LOCATIONS
+ANCHORS = np.concatenate([ON_TORSO, ON_ARMS])
+MAPS = len(ANCHORS) + LOCATIONS
 
 
 def pose_maps(poses: Tensor, size: int) -> Tensor:
     """Batch x MAPS x size x size. A place whose joints are missing has no bump."""
-    weights, line = _anchors().to(poses.device), (torch.arange(size, device=poses.device) + 0.5) / size
+    weights, line = (
+        torch.tensor(ANCHORS, dtype=torch.float32, device=poses.device),
+        (torch.arange(size, device=poses.device) + 0.5) / size,
+    )
     with torch.autocast(poses.device.type, enabled=False):
         places, found = weights @ poses[..., :2], (weights.abs() @ (1 - poses[..., 2:])) < 1e-4
     spread = max(SPREAD, 0.5 / size)

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 from viewbench.core.settings import Fraction, Settings
 from viewbench.models.settings import DiffusionSettings
 
-Method = Literal["parallel-unet", "concatenation", "two-networks"]
+Method = Literal["parallel-unet", "concatenation", "two-networks", "no-pixel-attention"]
 Part = Literal["base", "super", "final"]
 PARTS: tuple[Part, ...] = ("base", "super", "final")
 

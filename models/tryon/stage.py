@@ -37,6 +37,7 @@ def roles(method: Method, part: Part) -> list[Role]:
     low = (LOW,) * (part == "super")
     return {
         "parallel-unet": [Role("truth", ("agnostic", *low), True)],
+        "no-pixel-attention": [Role("truth", ("agnostic", *low), True)],
         "concatenation": [Role("truth", ("agnostic", "garment", *low))],
         "two-networks": [Role("worn", low, True), Role("truth", ("agnostic", "worn", *low))],
     }[method]
@@ -66,7 +67,7 @@ class TryOnStage(nn.Module):
     def __init__(self, method: Method, part: Part, shape: StageShape, size: int) -> None:
         super().__init__()
         self.method, self.part, self.shape, self.size = method, part, shape, size
-        self.roles, self.diffusion = roles(method, part), Diffusion(shape.diffusion)
+        self.roles, self.diffusion = roles(method, part), Diffusion(shape.diffusion, clip=True)
         self.networks = _networks(method, part, shape)
 
     def augment(self, role: Role, pictures: Pictures, noise: Pictures, poses: Tensor, levels: Tensor) -> Conditions:
@@ -121,6 +122,7 @@ def parameter_count(method: Method, part: Part, shape: StageShape) -> int:
 def of_equal_size(method: Method, part: Part, shape: StageShape) -> StageShape:
     """An ablation's widths are scaled until it has about as many parameters as the Parallel-UNet."""
     goal, low, high, tried = parameter_count("parallel-unet", part, shape), 0.25, 1.75, {}
+    shape = shape.model_copy(update={"pixel_attention": 0}) if method == "no-pixel-attention" else shape
     for _ in range(1 if method == "parallel-unet" else 8):
         scale = (low + high) / 2
         scaled = shape.model_copy(update={"widths": tuple(2 * max(2, round(scale * w / 2)) for w in shape.widths)})

@@ -1,10 +1,9 @@
 """The command line. Each command imports what it needs when it runs, so that the others start at once."""
 
 from importlib.metadata import version
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Exit, Option, Typer
 
 from viewbench.pipelines.cli import methods, objects, scoring, workspaces
 

@@ -26,14 +26,16 @@ class Given:
             raise ViewbenchError(f"{self.picture}: no such file")
         if self.parse is not None and self.mask is not None:
             raise ViewbenchError(f"{self.picture}: give a parse map or a mask, and not both")
+        if self.mask is not None and self.pose is None:
+            return Product(self.picture, self.mask)
+        found = None if self.parse and self.pose else beside(self.picture)
         if self.parse is not None:
-            return Worn(self.picture, self.parse, self.pose, parser)
-        found = Product(self.picture, self.mask) if self.mask else beside(self.picture) or Product(self.picture)
-        if self.pose is None:
-            return found
-        if isinstance(found, Product):
+            return Worn(self.picture, self.parse, self.pose or getattr(found, "pose", None), parser)
+        if isinstance(found, Worn) and self.mask is None:
+            return replace(found, pose=self.pose or found.pose)
+        if self.pose is not None:
             raise ViewbenchError(f"{self.picture}: a pose needs a parse map too")
-        return replace(found, pose=self.pose)
+        return found or Product(self.picture)
 
 
 def try_on(
@@ -59,6 +61,8 @@ def try_on(
         [each for files in (wearer, source) for each in vars(files).values() if isinstance(each, Path)],
         overwrite,
     )
+    if source == Product(garment.picture):
+        say(f"{garment.picture}: is taken as a product shot; if somebody wears it, give --garment-parse")
     if not (photo := wearer.read()).pose.any():
         say(f"{wearer.pose}: holds no person, so the model must guess the pose")
 

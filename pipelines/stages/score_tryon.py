@@ -22,7 +22,7 @@ def score_tryon(stage: Stage) -> None:
             stages += [f"tryon_{step}@{method}-{seed}" for step in ("levels", "sample")]
             size = read_record((folder := layout.predictions("tryon", method, seed)) / "model.json", "tryon-size")
             entries.append(Entry(Result("tryon", data.name, preset, method, seed, stages, sizes={"all": size}), folder))
-    for folder in sorted(layout.predictions("tryon", "baselines").iterdir(), reverse=True):
+    for folder in sorted(layout.predictions("tryon", "baselines").iterdir()):
         for seed in seeds:
             entries.append(
                 Entry(Result("tryon", data.name, preset, folder.name, seed, [f"tryon_baselines#{folder.name}"]), folder)

@@ -36,7 +36,7 @@ def tryon_levels(stage: Stage, method: str, seed: str) -> None:
     sampling = {part: Sampling(**getattr(settings, part).model_dump()) for part in PARTS}
     with run.reproducibly():
         cascade = Cascade({part: TryOnStage.load(files[part]).to(run.device) for part in PARTS}, sampling, run.device)
-        known = {each.id: pairs.pair(each) for each in pairs.listed if each.has_truth}
+        known = {each.id: pairs.pair(each) for each in pairs.listed}
         cascade, scores = search_levels(cascade, known, settings.levels, settings.batch, run.seed)
     with atomic_folder(own / "cascade") as out:
         for part, file in files.items():

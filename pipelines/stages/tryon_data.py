@@ -41,8 +41,10 @@ def _generate(stage: Stage, figures: GeneratedSet) -> None:
 
 def _grid(test: list[PairFiles]) -> list[PairFiles]:
     order = sorted(test, key=lambda pair: unit_hash("grid", pair.id))
-    people, garments = dict.fromkeys(each.person for each in order), dict.fromkeys(each.garment for each in order[::-1])
-    return [PairFiles(person, garment) for person in [*people][: GRID[0]] for garment in [*garments][: GRID[1]]]
+    people = [*dict.fromkeys(each.person for each in order)]
+    people = people[: min(GRID[0], max(1, len(people) // 2))]
+    garments = [*dict.fromkeys(each.garment for each in order[::-1] if each.garment not in people)]
+    return [PairFiles(person, garment) for person in people for garment in garments[: GRID[1]] or [order[0].garment]]
 
 
 def tryon_data(stage: Stage) -> None:

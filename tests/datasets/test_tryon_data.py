@@ -13,7 +13,7 @@ from viewbench.core.seeds import rng
 from viewbench.datasets.tryon.figures import Person, Pose, draw
 from viewbench.datasets.tryon.garments import make_garment
 from viewbench.datasets.tryon.generated import Figures, GeneratedSet
-from viewbench.datasets.tryon.keypoints import AT_REST, mirrored, pose_difference, read_pose
+from viewbench.datasets.tryon.keypoints import AT_REST, mirrored, pose_difference, read_pose, with_hips
 from viewbench.datasets.tryon.layouts import beside, open_set, read_list, split_pairs
 from viewbench.datasets.tryon.photos import Product
 from viewbench.datasets.tryon.preprocessing import GREY, Square, kept_pixels, prepare
@@ -88,9 +88,21 @@ def test_a_tall_photo_and_its_pose_are_padded_alike():
 def test_pose_difference_ignores_place_and_size():
     moved = AT_REST * (0.5, 0.5, 1) + (0.2, 0.1, 0)
     assert pose_difference(moved, AT_REST) == pytest.approx(0, abs=1e-6)
-    assert pose_difference(AT_REST * (-1, -1, 1), 0 * AT_REST) == pytest.approx(2)
+    assert pose_difference(AT_REST * (-1, -1, 1), AT_REST) == pytest.approx(2)
     assert pose_difference(0 * AT_REST, AT_REST) is None
     assert mirrored(AT_REST) == pytest.approx(AT_REST)
+
+
+def test_missing_hips_are_put_below_the_shoulders():
+    cropped = AT_REST.copy()
+    cropped[[8, 11]] = 0
+    assert with_hips(cropped) == pytest.approx(AT_REST, abs=0.002)
+
+
+def test_a_white_garment_on_white_is_found_round_its_print(tmp_path):
+    shot = np.full((96, 72, 3), 255, np.uint8)
+    shot[16:80, 16:56], shot[40:48, 32:40] = 250, 0
+    assert Product(folder_of(tmp_path, {"a": shot}) / "a.png").read().garment.sum() == pytest.approx(64 * 40, rel=0.1)
 
 
 def test_swapped_outfits_have_their_truth_and_splits_share_nothing(generated):
@@ -128,7 +140,8 @@ def test_viton_hd_as_it_is_downloaded(generated, folder):
     assert (len(splits["train"]), len(splits["validation"]), splits["test"][0].truth) == (8, 2, None)
     pair = source.listed("test", "paired")[0].read(64)
     assert all(np.array_equal(pair.pictures[name], picture) for name, picture in clean.pictures.items())
-    assert (pair.poses[0].any(), pair.poses[1].any()) == (True, False)
+    flat = draw(Person.drawn(rng(0, "person", "test", 0)), Pose(), make_garment(rng(0, "garment", "test", 0), 64), 64)
+    assert pair.poses[1, [1, 2, 5, 8, 11]] == pytest.approx(flat.pose[[1, 2, 5, 8, 11]] / (64, 64, 1), abs=0.04)
     with pytest.raises(ViewbenchError, match="two photos of each outfit"):
         open_set(folder, "worn").training()
     with pytest.raises(ViewbenchError, match="give the answer away"):
@@ -171,6 +184,7 @@ def test_openpose_files_with_gaps_crowds_and_nobody(tmp_path):
     assert pose[[1, 3, 8, 17]].tolist() == [[11, 50, 1], [0, 0, 0], [19, 50, 1], [28, 50, 1]]
     assert read(body[:18].ravel().tolist())[8].tolist() == [18, 50, 1]
     assert not read().any()
+    assert not read([]).any()
     for joints, message in ((body[:17], "has 17 joints"), (body / (400, 400, 1), "not in the pixels")):
         with pytest.raises(ViewbenchError, match=message):
             read(joints.ravel().tolist())
@@ -194,6 +208,10 @@ def test_what_is_wrong_with_a_set_is_named(folder, tmp_path):
         change(Image.open(files.garment.parse)).save(files.person.parse)
         with pytest.raises(ViewbenchError, match=message):
             files.read(32)
+    joints = json.loads(files.garment.pose.read_text())["people"][0]["pose_keypoints_2d"]
+    files.garment.pose.write_text(json.dumps({"people": [{"pose_keypoints_2d": [each / 3 for each in joints]}]}))
+    with pytest.raises(ViewbenchError, match="of another size"):
+        files.garment.read()
     files.person.pose.unlink()
     with pytest.raises(ViewbenchError, match="no file for '00000_00_keypoints'"):
         open_set(folder, "worn").listed("test", "unpaired")

@@ -18,7 +18,7 @@ from viewbench.models.tryon.stage import Role, TryOnStage, _networks, of_equal_s
 from viewbench.pipelines.commands.init import apply_preset
 from viewbench.trainers.tryon.baselines import mean_colour, paste, thin_plate
 
-METHODS = "parallel-unet", "concatenation", "two-networks"
+METHODS = "parallel-unet", "concatenation", "two-networks", "no-pixel-attention"
 
 
 def shape_of(preset, part):

@@ -16,7 +16,7 @@ def test_the_pipeline_runs_by_itself_and_the_command_gives_its_pictures(tmp_path
     assert {(row["dataset"], row["method"], row["metric"]) for row in rows} == {
         (f"generated{third}", method, metric)
         for third in ("", "-easiest", "-middle", "-hardest")
-        for method in ("parallel-unet", "thin-plate", "paste", "mean-colour")
+        for method in ("parallel-unet", "dense-spline", "thin-plate", "paste", "mean-colour")
         for metric in (
             "garment_psnr", "garment_ssim", "garment_lpips", "outside_psnr", "kept_psnr", "retrieval",
             "fid_torchvision", "kid_torchvision",

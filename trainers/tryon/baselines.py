@@ -7,12 +7,10 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 
 from viewbench.core.images import Array, to_bytes, to_floats
-from viewbench.datasets.tryon.keypoints import ARMS, AT_REST, HIPS, JOINTS, UPPER_BODY, shared_joints
+from viewbench.datasets.tryon.keypoints import ARMS, HIPS, JOINTS, NECK, ON_TORSO
 from viewbench.datasets.tryon.preprocessing import Pair
 
-# Both were chosen on validation pairs. A wrist that has crossed the body would fold the spline.
-SMOOTHING = 0.02
-WRISTS = [arm[2] for arm in ARMS]
+SHOULDERS, ELBOWS, _ = zip(*ARMS, strict=True)
 SPLINE_GRID = 64  # it is evaluated on no more cells a side
 
 
@@ -62,27 +60,13 @@ def paste(pair: Pair) -> Array:
     return _dressed(pair, _garment(pair))
 
 
-def _flat_pose(mask: Array) -> Array:
-    """A product shot has no joints, so a body at rest is fitted to its height, and to its width at the hem."""
-    rows, columns = np.nonzero(mask > 127)
-    pose = np.zeros((JOINTS, 3))
-    if len(rows):
-        top, bottom = rows.min(), rows.max() + 1
-        left, right = np.quantile(columns[rows >= bottom - max(1, 0.1 * (bottom - top))], [0.02, 0.98]) + (0, 1)
-        rest = (AT_REST[UPPER_BODY, :2] - (0.5, 0.74)) / (0.29, 0.49)  # in the hem's widths, and the garment's heights
-        pose[UPPER_BODY, :2] = (rest * (right - left, bottom - top) + ((left + right) / 2, bottom)) / len(mask)
-        pose[UPPER_BODY, 2] = 1
-    return pose
-
-
-def thin_plate(pair: Pair) -> Array:
-    """A spline through the joints that both poses have. With too few for one, the garment stays where it is."""
-    (person, source), garment = pair.poses.astype(float), _garment(pair)
-    source = source if source[:, 2].any() else _flat_pose(pair.pictures["garment_mask"])
-    used = [joint for joint in shared_joints(person, source) if joint not in WRISTS]
-    if len(used) < 3 or np.linalg.matrix_rank(person[used]) < 3:
+def _warped(pair: Pair, anchors: Array, smoothing: float) -> Array:
+    """A spline through those anchors whose joints both poses have. With too few, the garment stays where it is."""
+    garment, known = _garment(pair), (np.abs(anchors) @ (1 - pair.poses[..., 2].T)).max(1) < 1e-6
+    person, source = anchors[known] @ pair.poses[..., :2].astype(float)
+    if len(person) < 3 or np.linalg.matrix_rank(person - person.mean(0), 1e-6) < 2:
         return paste(pair)
-    spline = RBFInterpolator(person[used, :2], source[used, :2] - person[used, :2], smoothing=SMOOTHING)
+    spline = RBFInterpolator(person, source - person, smoothing=smoothing)
 
     def centres(count: int) -> Array:
         return (np.moveaxis(np.indices((count, count))[::-1], 0, -1) + 0.5) / count
@@ -93,4 +77,19 @@ def thin_plate(pair: Pair) -> Array:
     return _dressed(pair, cv2.remap(garment, places.astype(np.float32), None, cv2.INTER_CUBIC))
 
 
-BASELINES: dict[str, Callable[[Pair], Array]] = {"thin-plate": thin_plate, "paste": paste, "mean-colour": mean_colour}
+def thin_plate(pair: Pair) -> Array:
+    """A wrist that has crossed the body would fold the spline."""
+    return _warped(pair, np.eye(JOINTS)[[NECK, *SHOULDERS, *ELBOWS, *HIPS]], 0.02)
+
+
+def dense_spline(pair: Pair) -> Array:
+    """It knows as much of the torso as a model's pose maps do."""
+    return _warped(pair, np.concatenate([ON_TORSO, np.eye(JOINTS)[list(ELBOWS)]]), 0.002)
+
+
+BASELINES: dict[str, Callable[[Pair], Array]] = {
+    "dense-spline": dense_spline,
+    "thin-plate": thin_plate,
+    "paste": paste,
+    "mean-colour": mean_colour,
+}
