@@ -21,6 +21,7 @@ from pebble import ProcessExpired, ProcessPool
 from viewbench.core.errors import MachineError, ViewbenchError, some
 from viewbench.core.progress import progress
 
+START_METHOD = "spawn"
 TASKS_PER_WORKER = 1000  # then it is replaced, and whatever Blender has kept goes with it
 
 
@@ -84,7 +85,7 @@ class Workers:
         """Run what is unfinished, and return why each item that failed did so."""
         if not (waiting := unfinished(tasks)):
             return {}
-        spawn, gpus, failures = multiprocessing.get_context("spawn"), _visible_gpus() if self.gpu else [], {}
+        spawn, gpus, failures = multiprocessing.get_context(START_METHOD), _visible_gpus() if self.gpu else [], {}
         count = min(self.count, len(gpus) or self.count, len(waiting))
         with tempfile.TemporaryDirectory(prefix="viewbench-", ignore_cleanup_errors=True) as scratch:
             pool: Any = ProcessPool(count, TASKS_PER_WORKER, _start_worker, (scratch, gpus), spawn)

@@ -1,5 +1,6 @@
 import csv
 import functools
+import multiprocessing
 import os
 import re
 import shlex
@@ -43,8 +44,9 @@ def run(*command, cwd=None, ok=True):
 
 
 def cli(*words, cwd=".", ok=True):
-    """As `run("viewbench", ...)`, but in this process, which has paid for the imports."""
-    with chdir(cwd):
+    """As `run("viewbench", ...)`, but in this process, which has paid for the imports. So has its workers' parent."""
+    multiprocessing.set_forkserver_preload(["torch._dynamo", "diffusers", "numba", "trimesh"])
+    with chdir(cwd), patch("viewbench.pipelines.fanout.START_METHOD", "forkserver"):
         done = CliRunner().invoke(app, [str(word) for word in words])
     if done.exception is not None and not isinstance(done.exception, ViewbenchError | SystemExit):
         raise done.exception

@@ -158,8 +158,8 @@ def test_a_bad_mesh_is_named(tmp_path, text, message):
 @pytest.mark.parametrize("arguments", [["--help"], ["score", "mesh", "box.glb", "box.glb"]])
 def test_help_and_mesh_scoring_do_not_import_torch(tmp_path, arguments):
     box().export(tmp_path / "box.glb")
-    script = "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules))\n"
-    script += "from viewbench.pipelines.launch import main; main()"
+    script = "import sys; from viewbench.pipelines.launch import main\n"
+    script += "try: main()\nfinally: print('torch' in sys.modules)"
     assert run(sys.executable, "-c", script, *arguments, cwd=tmp_path).stdout.split()[-1] == "False"
 
 

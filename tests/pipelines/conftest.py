@@ -2,18 +2,18 @@ import shutil
 
 import pytest
 from filelock import FileLock
-from helpers import run, smoke_workspace
+from helpers import repro, run, smoke_workspace
 
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory, worker_id):
-    """A workspace after a real `dvc repro` of the smoke preset. Tests that change it take `workspace`."""
+    """A workspace after DVC has run the smoke preset. Tests that change it take `workspace`."""
     own = tmp_path_factory.getbasetemp()
     shared = own if worker_id == "master" else own.parent  # by pytest-xdist's workers
     with FileLock(shared / "smoke.lock"):
         if not (folder := shared / "my workspace").exists():
             smoke_workspace(folder)
-            run("dvc", "repro", cwd=folder)
+            repro(folder)
             run("git", "add", "--all", cwd=folder)
             run("git", "commit", "--message", "Run", cwd=folder)
     return folder

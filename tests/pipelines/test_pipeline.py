@@ -169,6 +169,7 @@ def test_seeds_are_a_dimension(workspace):
     assert repro(workspace, "score_splatting") == {
         "fingerprint",
         "splat_start@tabletop-full-7",
+        "splat@tabletop-3dgs-0",  # it reads all of the starts
         "splat@tabletop-3dgs-7",
         "score_splatting",
     }
