@@ -61,7 +61,7 @@ def try_on(
         [each for files in (wearer, source) for each in vars(files).values() if isinstance(each, Path)],
         overwrite,
     )
-    if source == Product(garment.picture):
+    if source == Product(garment.picture) and beside(garment.picture) is None:
         say(f"{garment.picture}: is taken as a product shot; if somebody wears it, give --garment-parse")
     if not (photo := wearer.read()).pose.any():
         say(f"{wearer.pose}: holds no person, so the model must guess the pose")
