@@ -84,11 +84,9 @@ class GeneratedSet:
         for index in indices:
             flat = self._draw(split, index, None, garment := self._garment(split, index))
             for shot in range(2 if split == "train" else 1):
-                photo, name, joints = (
-                    self._draw(split, index, shot, garment),
-                    self._name(split, index, shot),
-                    np.zeros((25, 3)),
-                )
+                photo = self._draw(split, index, shot, garment)
+                name = self._name(split, index, shot)
+                joints = np.zeros((25, 3))
                 joints[IN_BODY_25] = photo.pose
                 record = {"version": 1.3, "people": [{"pose_keypoints_2d": joints.round(2).ravel().tolist()}]}
                 (folder / f"openpose_json/{name}_keypoints.json").write_text(json.dumps(record))

@@ -15,10 +15,8 @@ MAPS = len(ANCHORS) + LOCATIONS
 
 def pose_maps(poses: Tensor, size: int) -> Tensor:
     """Batch x MAPS x size x size. A place whose joints are missing has no bump."""
-    weights, line = (
-        torch.tensor(ANCHORS, dtype=torch.float32, device=poses.device),
-        (torch.arange(size, device=poses.device) + 0.5) / size,
-    )
+    weights = torch.tensor(ANCHORS, dtype=torch.float32, device=poses.device)
+    line = (torch.arange(size, device=poses.device) + 0.5) / size
     with torch.autocast(poses.device.type, enabled=False):
         places, found = weights @ poses[..., :2], (weights.abs() @ (1 - poses[..., 2:])) < 1e-4
     spread = max(SPREAD, 0.5 / size)

@@ -29,10 +29,8 @@ def tryon_levels(stage: Stage, method: str, seed: str) -> None:
     files = {part: own / f"{part}.safetensors" for part in PARTS} | {
         "final": layout.TRYON_MODELS / f"final/{seed}.safetensors"
     }
-    run, pairs = (
-        start_run(stage, seed, layout.TRYON_DATA / "validation", *files.values()),
-        PairFolder(layout.TRYON_DATA / "validation"),
-    )
+    run = start_run(stage, seed, layout.TRYON_DATA / "validation", *files.values())
+    pairs = PairFolder(layout.TRYON_DATA / "validation")
     sampling = {part: Sampling(**getattr(settings, part).model_dump()) for part in PARTS}
     with run.reproducibly():
         cascade = Cascade({part: TryOnStage.load(files[part]).to(run.device) for part in PARTS}, sampling, run.device)
@@ -56,10 +54,8 @@ def _sample(model: Path, split: str, items: tuple[Listed, ...], run: Run, out: P
 
 
 def tryon_sample(stage: Stage, method: str, seed: str) -> None:
-    batch, run = (
-        stage.value("tryon.sampling.batch"),
-        Run(seed=int(seed), accelerator=stage.value("compute.accelerator")),
-    )
+    batch = stage.value("tryon.sampling.batch")
+    run = Run(seed=int(seed), accelerator=stage.value("compute.accelerator"))
     model = layout.TRYON_MODELS / method / seed / "cascade"
     work, tasks = stage.start(model, layout.TRYON_DATA / "test", layout.TRYON_DATA / "grid"), {}
     for split in ("test", "grid"):

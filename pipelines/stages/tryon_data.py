@@ -30,10 +30,8 @@ def _generate(stage: Stage, figures: GeneratedSet) -> None:
     tasks = {}
     for split, count in figures.counts.items():
         for first in range(0, count, SHARE):
-            job, mark = (
-                partial(figures.write_outfits, split, range(first, min(count, first + SHARE))),
-                stage.work / f"{split}-{first}",
-            )
+            job = partial(figures.write_outfits, split, range(first, min(count, first + SHARE)))
+            mark = stage.work / f"{split}-{first}"
             tasks[mark.name] = Task(partial(_then_mark, job, mark), mark)
     figures.write_lists()
     workers_for(stage).finish(tasks, "drawing figures")

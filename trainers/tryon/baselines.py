@@ -37,11 +37,9 @@ def _silhouette(pose: Array, size: int) -> Array:
 
 def _dressed(pair: Pair, *layers: Array) -> Array:
     """The blanked box takes the border's colour, and the body's outline the garment's mean."""
-    agnostic, garment, kept = (
-        to_floats(pair.pictures["agnostic"]),
-        _garment(pair),
-        pair.pictures["agnostic_mask"] == 255,
-    )
+    agnostic = to_floats(pair.pictures["agnostic"])
+    garment = _garment(pair)
+    kept = pair.pictures["agnostic_mask"] == 255
     border = np.concatenate([agnostic[[0, -1]], agnostic[:, [0, -1]].swapaxes(0, 1)]).reshape(-1, 3)
     known = np.concatenate([kept[[0, -1]], kept[:, [0, -1]].T]).ravel()
     wall = np.median(border[known], 0) if known.any() else np.ones(3)
