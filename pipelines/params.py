@@ -1,9 +1,9 @@
 """All of params.yaml, typed. A stage reads its own sections alone; the first stage checks the whole."""
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from viewbench.core.errors import ViewbenchError
 from viewbench.core.settings import Settings, read_yaml
@@ -17,7 +17,18 @@ from viewbench.models.enhancer.settings import EnhancerSampling, EnhancerSetting
 from viewbench.models.settings import MultiViewSettings, Pretrained, SamplingSettings
 from viewbench.pipelines.field_study.settings import Fields
 from viewbench.pipelines.meshers.settings import Study
-from viewbench.pipelines.sections import Compute, Label, Machine, Name, Outside, Photos, Report, Seeds, Tracking
+from viewbench.pipelines.sections import (
+    Compute,
+    Label,
+    Machine,
+    Name,
+    Outside,
+    Photos,
+    Report,
+    Seeds,
+    Tracking,
+    once_each,
+)
 from viewbench.pipelines.transparent.settings import Transparent
 from viewbench.pipelines.tryon.settings import TryOn
 from viewbench.trainers.enhancer.settings import Degradation, EnhancerTraining
@@ -51,13 +62,11 @@ class MultiView(Settings):
     training: MultiViewTraining
     stages: TrainingStages
     sampling: SamplingSettings
-    ablations: tuple[ablations.Name, ...]
+    ablations: Annotated[tuple[ablations.Name, ...], AfterValidator(once_each)]
 
     @model_validator(mode="after")
     def _codec_fits(self) -> Self:
         model = self.model
-        if len(set(self.ablations)) < len(self.ablations):
-            raise ValueError("ablations: one is listed twice")
         if self.pretrained.vae is not None:
             if self.training.mirror or self.training.swap_colours:
                 raise ValueError("a VAE's latents are made once, so training.mirror and swap_colours must be false")
